@@ -1,0 +1,36 @@
+"""VGG-16 with frozen ImageNet convolutions and a 512-64-outputs head."""
+
+from torch import nn
+
+from covid_models.networks.base import LinearHead, Network
+
+STAGES = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
+
+
+class Vgg16(Network):
+    title = "VGG-16"
+    imagenet = "timm/vgg16.tv_in1k"
+    imagenet_prefix = "features."
+    frozen_trunk = True
+    guided = True
+
+    def __init__(self, outputs: int, pooling: str = "mean") -> None:
+        super().__init__()
+        self.trunk = nn.Sequential()
+        channels = 1
+        for widths in STAGES:
+            for width in widths:
+                self.trunk.extend([nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(inplace=True)])
+                channels = width
+            self.trunk.append(nn.MaxPool2d(2))
+        self.trunk.requires_grad_(False)
+        # The dense layers slide over the map, so that a finding counts wherever it lies.
+        self.head = nn.Sequential(
+            nn.BatchNorm2d(channels),
+            nn.Conv2d(channels, 512, 3, padding=1),
+            nn.ReLU(),
+            nn.Dropout(0.5),
+            nn.Conv2d(512, 64, 1),
+            nn.ReLU(),
+            LinearHead(64, outputs, pooling),
+        )

@@ -1,0 +1,53 @@
+"""From a chest to a network's input. Training and prediction both come through here."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from covid_models.chest import Chest
+from covid_models.pixels import Box, bounds, standardise, warp
+
+VIEWS = ("crop", "masked", "blackout")
+
+
+@dataclass(frozen=True)
+class Preparation:
+    size: int = 224
+    margin: float = 0.08
+    # "masked" hides all but the lungs. "blackout" hides the lungs: the control for shortcuts.
+    view: str = "crop"
+
+    def __post_init__(self) -> None:
+        if self.view not in VIEWS:
+            raise ValueError(f"the view {self.view!r} is none of {', '.join(VIEWS)}")
+        if not (isinstance(self.size, int) and 32 <= self.size <= 1024 and 0 <= self.margin <= 1):
+            raise ValueError("the size must be 32 to 1024, and the margin 0 to 1")
+
+    def box(self, chest: Chest) -> Box:
+        """The part of `chest.pixels` that the network sees."""
+        return (
+            Box() if self.view == "blackout" else bounds(chest.lungs).grown(self.margin).clipped()
+        )
+
+    def to_source(self, chest: Chest) -> np.ndarray:
+        return self.box(chest).to_pixels((self.size, self.size), chest.pixels.shape)
+
+    def sample(self, pixels: np.ndarray, to_source: np.ndarray) -> np.ndarray:
+        return warp(pixels, to_source, self.size, cv2.BORDER_REPLICATE)
+
+    def __call__(
+        self, chest: Chest, pixels: np.ndarray | None = None, to_source: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(1, size, size). Training passes in restyled pixels and a jittered map."""
+        to_source = self.to_source(chest) if to_source is None else to_source
+        film = self.sample(chest.pixels if pixels is None else pixels, to_source)
+        lungs = self.sample(chest.lungs.astype(np.uint8), to_source)
+        if self.view == "crop":
+            return standardise(film, lungs)[None]
+        reach = self.size // 16 | 1
+        around = cv2.dilate(lungs, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
+        if self.view == "blackout":
+            return standardise(film * (1 - around), 1 - around)[None]
+        fade = cv2.blur(around.astype(np.float32), (reach, reach))
+        return (standardise(film, lungs) * fade)[None]
