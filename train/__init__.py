@@ -1,0 +1,1 @@
+"""Training, evaluation and model cards. Run from a checkout: `python -m train --help`."""

@@ -1,0 +1,115 @@
+"""Random changes that keep a film's meaning. Pictures are 8-bit grey, in and out."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+
+def jitter(
+    rng: Generator, size: int, degrees: float, zoom: tuple[float, float], shift: float
+) -> np.ndarray:
+    """A 3 x 3 map that flips, turns, zooms and shifts a square about its centre."""
+    centre = (size - 1) / 2
+    matrix = np.eye(3)
+    matrix[:2] = cv2.getRotationMatrix2D((0, 0), rng.uniform(-degrees, degrees), rng.uniform(*zoom))
+    stretch = np.exp(rng.uniform(-0.06, 0.06))
+    matrix[:2, :2] *= [stretch * rng.choice([-1, 1]), 1 / stretch]
+    matrix[:2, 2] = centre - matrix[:2, :2].sum(1) * centre + rng.uniform(-shift, shift, 2) * size
+    return matrix
+
+
+def smooth_field(rng: Generator, shape: tuple[int, ...], cells: int) -> np.ndarray:
+    coarse = rng.standard_normal((cells, cells), np.float32)
+    return cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
+
+
+def clahe(pixels: np.ndarray, limit: float = 2.0, tiles: int = 8) -> np.ndarray:
+    return cv2.createCLAHE(limit, (tiles, tiles)).apply(pixels)
+
+
+def as_bytes(pixels: np.ndarray) -> np.ndarray:
+    return np.rint(pixels).clip(0, 255).astype(np.uint8)
+
+
+def vary_exposure(rng: Generator, pixels: np.ndarray) -> np.ndarray:
+    """Gamma, blur or unsharp mask, CLAHE, noise and JPEG."""
+    x = 255 * (pixels.astype(np.float32) / 255) ** float(np.exp(rng.uniform(-0.6, 0.6)))
+    if rng.random() < 0.6:
+        soft = cv2.GaussianBlur(x, (0, 0), rng.uniform(0.5, 2.0))
+        x += (x - soft) * rng.uniform(-1.0, 2.0)
+    pixels = as_bytes(x)
+    if rng.random() < 0.25:
+        pixels = clahe(pixels, rng.uniform(1, 3))
+    return _degrade(rng, pixels)
+
+
+def restyle(rng: Generator, pixels: np.ndarray) -> np.ndarray:
+    """Imitate another detector and its processing, so that no look belongs to one label.
+
+    Vendors weight each band of detail differently, then apply their own tone curve.
+    """
+    x = pixels.astype(np.float32)
+    if rng.random() < 0.85:
+        x = _reweight_bands(rng, x)
+    if rng.random() < 0.3:  # uneven exposure, or a photographed light box
+        x *= 1 + 0.07 * smooth_field(rng, x.shape, 2)
+    steps = np.exp(rng.normal(0, 0.35, 5))
+    knots = np.concatenate([[0], np.cumsum(steps)]) / steps.sum()
+    curve = np.interp(np.arange(256), np.linspace(0, 255, 6), knots) ** np.exp(rng.normal(0, 0.25))
+    if rng.random() < 0.25:  # a narrow window loses the darkest and brightest parts
+        low, high = rng.uniform(0, 0.15), rng.uniform(0.8, 1)
+        curve = (curve - low) / (high - low)
+    pixels = as_bytes(255 * curve)[as_bytes(x)]
+    if rng.random() < 0.2:
+        pixels = clahe(pixels, rng.uniform(1, 3), int(rng.integers(2, 9)))
+    if rng.random() < 0.2:  # a figure from a journal
+        scale = rng.uniform(0.55, 0.95)
+        small = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(small, pixels.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    return _degrade(rng, pixels)
+
+
+def _reweight_bands(rng: Generator, x: np.ndarray) -> np.ndarray:
+    sharpness = rng.normal(0.2, 0.45)
+    levels = [x]
+    for _ in range(5):
+        levels.append(cv2.pyrDown(levels[-1]))
+    result = levels[-1]
+    for depth in reversed(range(5)):
+        size = levels[depth].shape[::-1]
+        band = levels[depth] - cv2.pyrUp(levels[depth + 1], dstsize=size)
+        gain = float(np.exp(sharpness * (1 - depth / 5) + rng.normal(0, 0.15)))
+        result = cv2.pyrUp(result, dstsize=size) + gain * band
+    return result
+
+
+def _degrade(rng: Generator, pixels: np.ndarray) -> np.ndarray:
+    if rng.random() < 0.4:
+        noise = rng.standard_normal(pixels.shape, np.float32)
+        pixels = as_bytes(pixels + noise * rng.uniform(1, 6))
+    if rng.random() < 0.4:
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))]
+        saved = cv2.imencode(".jpg", pixels, quality)[1]
+        pixels = np.asarray(cv2.imdecode(saved, cv2.IMREAD_GRAYSCALE))
+    return pixels
+
+
+def scribble(rng: Generator, pixels: np.ndarray, lines: int) -> np.ndarray:
+    """Burn in letters, as hospitals and journals do."""
+    pixels = pixels.copy()
+    for _ in range(lines):
+        text = "".join(map(chr, rng.integers(48, 91, rng.integers(1, 12))))
+        corner = int(rng.integers(pixels.shape[1])), int(rng.integers(pixels.shape[0]))
+        scale = rng.uniform(0.2, 0.5) * pixels.shape[0] / 256
+        shade = int(rng.choice([0, 255, 255]))
+        cv2.putText(pixels, text, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, shade, 1, cv2.LINE_AA)
+    return pixels
+
+
+def white_out(rng: Generator, pixels: np.ndarray, lungs: np.ndarray) -> np.ndarray:
+    """Fill part or all of the lungs with the density of soft tissue."""
+    patches = (smooth_field(rng, pixels.shape, 3) + rng.uniform(0, 1.5)).clip(0, 1)
+    cover = cv2.GaussianBlur(cv2.dilate(lungs, np.ones((5, 5))) / np.float32(255), (0, 0), 3)
+    cover *= patches * rng.uniform(0.6, 0.95)
+    tissue = np.percentile(pixels[::4, ::4], rng.uniform(60, 85))
+    return as_bytes(pixels + cover * (tissue - pixels))

@@ -1,0 +1,89 @@
+"""What a classifier learns from: an endless, seeded stream of augmented films."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from covid_models.device import best_device
+from covid_models.networks.base import Network
+from covid_models.pixels import resize
+from covid_models.prepare import Preparation
+from train import augment
+from train.chests import Chests, mask_over
+from train.data import LABELS, Case, balanced_odds
+from train.loop import low_precision
+from train.recipes import Recipe
+
+SHARES = {"normal": 0.34, "pneumonia": 0.29, "covid": 0.25, "other": 0.12}
+STRIDE = 32  # film pixels to one place of the features
+
+
+def two_sided_sources(cases: Sequence[Case]) -> set[str]:
+    """Sources with both healthy and sick films: only there is the look no clue to the label."""
+    sizes = Counter(case.source for case in cases)
+    healthy = Counter(case.source for case in cases if case.label == "normal")
+    return {name for name, size in sizes.items() if 0.1 <= healthy[name] / size <= 0.9} or set(
+        sizes
+    )
+
+
+class Draws(Dataset[dict[str, Any]]):
+    def __init__(self, chests: Chests, recipe: Recipe, preparation: Preparation, seed: int) -> None:
+        self.chests, self.recipe, self.preparation, self.seed = chests, recipe, preparation, seed
+        self.odds = balanced_odds(chests.cases, SHARES).cumsum()
+        self.two_sided = two_sided_sources(chests.cases)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        rng = np.random.default_rng([self.seed, index])
+        case = self.chests.cases[int(self.odds.searchsorted(rng.random() * self.odds[-1]))]
+        chest, prepare = self.chests[case], self.preparation
+        progress = (index - index % self.recipe.batch) / self.recipe.films
+        if progress < self.recipe.small_share:
+            prepare = replace(prepare, size=STRIDE * round(prepare.size * 5 / 7 / STRIDE))
+        if self.recipe.restyle:
+            pixels = augment.restyle(rng, chest.pixels)
+            pixels = augment.scribble(rng, pixels, int(rng.choice([0, 0, 0, 2])))
+        else:
+            pixels = augment.vary_exposure(rng, chest.pixels)
+        jitter = augment.jitter(rng, prepare.size, degrees=10, zoom=(0.88, 1.12), shift=0.04)
+        to_source = prepare.to_source(chest) @ jitter
+
+        def by_place(mask: np.ndarray) -> np.ndarray:
+            side = prepare.size // STRIDE
+            return resize(prepare.sample(mask, to_source), side, side) / np.float32(255)
+
+        lungs = by_place(chest.lungs.astype(np.uint8) * 255)
+        return {
+            "film": prepare(chest, pixels, to_source),
+            "early": progress < self.recipe.early_share,
+            "label": LABELS.index(case.label),
+            "two_sided": case.source in self.two_sided,
+            "lungs": lungs,
+            "lesions": by_place(mask_over(chest, case.lesions)) if case.lesions else 0 * lungs,
+            "marked": case.lesions is not None or case.label == "normal",
+        }
+
+
+class FrozenDraws(Dataset[dict[str, Any]]):
+    """Draws that have been through a frozen trunk once, and are then met again and again."""
+
+    def __init__(self, draws: Draws, network: Network) -> None:
+        self.draws, self.network = draws, network
+        self.kept: dict[int, dict[str, Any]] = {}
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        distinct = self.draws.recipe.distinct
+        if index >= distinct:
+            index = int(np.random.default_rng([self.draws.seed, index]).integers(distinct))
+        if index not in self.kept:
+            draw = self.draws[index]
+            film = torch.from_numpy(draw.pop("film"))[None].to(best_device())
+            with torch.no_grad(), low_precision(film.device):
+                features = self.network.forward_features(film)[0]
+            self.kept[index] = draw | {"features": features.half().cpu()}
+        return self.kept[index]

@@ -1,0 +1,65 @@
+"""What a classifier is asked to get right."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from covid_models import gradcam
+from covid_models.model import Model
+from covid_models.networks.base import NEUTRAL_ODDS
+from covid_models.outputs import class_logits
+from train.data import LABELS
+from train.loop import Batch, low_precision
+from train.recipes import Recipe
+
+NORMAL, PNEUMONIA, COVID, OTHER = map(LABELS.index, ("normal", "pneumonia", "covid", "other"))
+
+
+def loss_of(model: Model, recipe: Recipe, batch: Batch) -> Tensor:
+    network, label = model.network, batch["label"]
+    if "features" in batch:
+        features = batch["features"].float().requires_grad_()
+    else:
+        network.trunk[: network.early_layers].requires_grad_(bool(batch["early"][0]))
+        with low_precision(label.device, on_cpu=not network.depthwise):
+            features = network.forward_features(batch["film"]).float()
+    outputs = network.forward_head(features)
+    logits = class_logits(outputs, recipe.output)
+    loss = _binary(outputs[:, -1], label != NORMAL, batch["two_sided"])
+    if recipe.output == "softmax":
+        loss += _softmax(logits, label, model.classes, recipe.smoothing)
+    else:
+        weight = torch.where(batch["two_sided"], 1.0, recipe.one_sided_weight)
+        loss += _binary(outputs[:, 0], label != NORMAL, weight * (label != OTHER))
+        loss += _binary(outputs[:, 1], label == COVID, (label == COVID) | (label == PNEUMONIA))
+    # All that is known of an `other` film's class is that it is not COVID-19.
+    covid_odds = logits[:, -1] - logits[:, :-1].logsumexp(1)
+    loss += _binary(covid_odds, label == COVID, label == OTHER)
+    if recipe.lesion_weight:
+        sick = -model.evidence(outputs)[:, 0]
+        loss += recipe.lesion_weight * _lesions(gradcam.votes(sick, features, learn=True), batch)
+    return loss
+
+
+def _binary(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
+    return binary_cross_entropy_with_logits(logits, truth.float(), weight.float())
+
+
+def _softmax(logits: Tensor, label: Tensor, classes: tuple[str, ...], smoothing: float) -> Tensor:
+    truth = label.clamp_max(COVID) if len(classes) == 3 else (label == COVID).long()
+    each = cross_entropy(logits, truth, label_smoothing=smoothing, reduction="none")
+    return (each * (label != OTHER)).mean()
+
+
+def _lesions(votes: Tensor, batch: Batch) -> Tensor:
+    """Lesions vote for disease, clear lung against it, and the rest of the film not at all.
+
+    The clear parts of a COVID-19 film come from the same hospital as its lesions, so no
+    hospital's look can satisfy this.
+    """
+    lungs = (2 * batch["lungs"]).clamp_max(1)
+    lesions = (2 * batch["lesions"]).clamp_max(1)
+    neutral = torch.tensor(NEUTRAL_ODDS).sigmoid()
+    truth = lesions + (1 - lesions) * (1 - lungs) * neutral
+    known = batch["marked"][:, None, None] | (lungs == 0)
+    return _binary(votes + NEUTRAL_ODDS, truth, known * (0.5 + 1.5 * lungs))

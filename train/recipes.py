@@ -1,0 +1,62 @@
+"""How a classifier is trained. `--set NAME=VALUE` changes any field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from train.data import DataError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    films: int = 17_000  # augmented films seen in all
+    batch: int = 16
+    rate: float = 5e-4
+    decay: float = 0.02
+    averaging: float = 0.0  # the closing share of steps whose weights are averaged
+    size: int = 224
+    # Two ways to see more films in the same time.
+    small_share: float = 0.0  # the opening share of the run, with films at 5/7 of the size
+    early_share: float = 1.0  # the opening share of the run in which the first layers learn
+    view: str = "crop"
+    output: str = "two-question"
+    pooling: str = "mean"
+    smoothing: float = 0.0  # of the softmax's labels
+    # What a source that holds only sick films counts towards "is there a pneumonia pattern?".
+    one_sided_weight: float = 0.25
+    restyle: bool = False  # imitate other detectors, beyond changes of exposure
+    lesion_weight: float = 0.0  # how hard lesion marks pull on the heat map
+    distinct: int = 12_000  # with a frozen trunk: how many augmented films go through it
+
+    def changed(self, settings: Sequence[str]) -> "Recipe":
+        recipe = self
+        for setting in settings:
+            name, _, text = setting.partition("=")
+            if name not in (names := [field.name for field in fields(self)]):
+                raise DataError(f"No setting is named {name!r}. Choose from: {', '.join(names)}.")
+            kind = type(getattr(self, name))
+            try:
+                value = {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
+            except (KeyError, ValueError):
+                raise DataError(f"{name} takes a {kind.__name__}, not {text!r}.") from None
+            change: dict[str, Any] = {name: value}
+            recipe = replace(recipe, **change)
+        return recipe
+
+
+RECIPES = {
+    "lesion-guided": Recipe(
+        restyle=True, lesion_weight=2.0, pooling="peak", one_sided_weight=0.5, averaging=0.25
+    ),
+    "two-question": Recipe(),
+    "softmax": Recipe(output="softmax", smoothing=0.2),
+    "control": Recipe(output="softmax", view="blackout", size=128, films=10_000),
+}
+DEFAULT = "lesion-guided"
+# What the default recipe changes for each network. These are the shipped runs.
+SHIPPED_RUNS: dict[str, list[str]] = {"scout": ["films=48000"]}
+
+
+def recipe_for(model: str, name: str, classes: int) -> Recipe:
+    recipe = RECIPES[name].changed(SHIPPED_RUNS.get(model, []) if name == DEFAULT else [])
+    return recipe if classes == 3 else replace(recipe, output="softmax", pooling="mean")

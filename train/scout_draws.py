@@ -1,0 +1,124 @@
+"""What the scout learns from: chests with masks, chests turned or inverted, and all else."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from torch.utils.data import Dataset
+
+from covid_models.chest import scout_input
+from covid_models.film import read_film
+from covid_models.networks.scout import KINDS, POSES, Scout
+from covid_models.pixels import posed, resize, warp
+from train import augment, decoys
+from train.data import Case, balanced_odds, read_mask, read_table
+
+SIDE = decoys.SIDE
+IGNORED = -100
+KIND_OF = {"lateral-chest": "lateral", "chest-ct": "scan", "head": "scan", "abdomen": "scan"}
+SHARES = {"normal": 0.33, "pneumonia": 0.2, "covid": 0.4, "other": 0.07}
+
+
+def read_strangers(data: Path, split: str) -> dict[str, list[Path]]:
+    """The corpus's pictures that are not frontal chests, by kind."""
+    kinds: dict[str, list[Path]] = {}
+    for row in read_table(data / "not-frontal-chest.csv", ("image", "kind", "split")):
+        if row["split"] == split:
+            kinds.setdefault(row["kind"], []).append(data / row["image"])
+    return kinds
+
+
+@cache
+def _film(path: Path) -> np.ndarray:
+    return resize(read_film(path).pixels, SIDE, SIDE)
+
+
+@cache
+def _mask(path: Path) -> np.ndarray:
+    return resize(read_mask(path), SIDE, SIDE)
+
+
+class ScoutDraws(Dataset[dict[str, Any]]):
+    def __init__(self, cases: Sequence[Case], strangers: dict[str, list[Path]], seed: int) -> None:
+        self.strangers, self.seed = strangers, seed
+        self.pools = [
+            (pool, balanced_odds(pool, SHARES).cumsum())
+            for pool in (cases, [case for case in cases if case.lungs])
+        ]
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        rng = np.random.default_rng([self.seed, index])
+        masks = np.zeros((SIDE, SIDE, 2), np.uint8)  # lungs, opacity
+        known = [False, False]
+        kind, pose, share = "frontal", 0, rng.random()
+        if share < 0.24:
+            film, kind = self._stranger(rng)
+            pose, known[0] = int(rng.integers(POSES)) * (rng.random() < 0.6), True
+        elif share < 0.36:
+            film, pose = _film(self._case(rng, masked=False).image), int(rng.integers(1, POSES))
+        else:
+            case = self._case(rng, masked=share > 0.5)
+            film = _film(case.image)
+            outlined = case.lesions is not None and case.lesion_kind != "boxes"
+            known = [case.lungs is not None, outlined or case.label == "normal"]
+            if case.lesions and outlined:
+                masks[..., 1] = _mask(case.lesions)
+            if case.lungs:
+                masks[..., 0] = _mask(case.lungs)
+                if rng.random() < 0.12:
+                    film, known[1] = augment.white_out(rng, film, masks[..., 0].copy()), False
+        film, masks = _reframe(rng, augment.restyle(rng, film), masks, pose >= 4)
+        return {
+            "film": scout_input(posed(film, pose % 4, False)),
+            "masks": resize(masks, Scout.size // 2, Scout.size // 2).transpose(2, 0, 1) / 255,
+            "known": np.array(known, np.float32),
+            "kind": KINDS.index(kind),
+            "pose": pose if kind == "frontal" else IGNORED,
+        }
+
+    def _case(self, rng: Generator, masked: bool) -> Case:
+        cases, odds = self.pools[masked]
+        return cases[int(odds.searchsorted(rng.random() * odds[-1]))]
+
+    def _stranger(self, rng: Generator) -> tuple[np.ndarray, str]:
+        share = rng.random()
+        if share < 0.25:
+            return decoys.PICTURES[rng.integers(len(decoys.PICTURES))](rng), "picture"
+        if share < 0.42:
+            return decoys.fragment(rng, _film(self._case(rng, masked=False).image)), "other-part"
+        # Lateral chests are the nearest miss, so they are drawn three times as often.
+        names = [n for n in self.strangers for _ in range(3 if n == "lateral-chest" else 1)]
+        name = names[rng.integers(len(names))]
+        paths = self.strangers[name]
+        return _film(paths[rng.integers(len(paths))]), KIND_OF.get(name, "other-part")
+
+
+def _reframe(
+    rng: Generator, film: np.ndarray, masks: np.ndarray, inverted: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move the film, at times deep inside a border of any shade, and write on it."""
+    if rng.random() < 0.2:
+        matrix = augment.jitter(rng, SIDE, 3, (1.15, 2.0), 0.18)
+        matrix[:2] = (matrix @ _letterbox(rng))[:2]
+    else:
+        matrix = augment.jitter(rng, SIDE, rng.choice([6, 18]), (0.82, 1.15), 0.06)
+    inside = warp(np.full_like(film, 255), matrix[:2], SIDE, cv2.BORDER_CONSTANT) > 127
+    film = warp(posed(film, 0, inverted), matrix[:2], SIDE, cv2.BORDER_REPLICATE)
+    if rng.random() < 0.85:
+        film[~inside] = rng.choice([0, 0, 255, int(rng.integers(256))])
+    if rng.random() < 0.4:
+        film = augment.scribble(rng, film, int(rng.integers(1, 6)))
+    return film, warp(masks, matrix[:2], SIDE, cv2.BORDER_CONSTANT)
+
+
+def _letterbox(rng: Generator) -> np.ndarray:
+    """A wide or tall border squeezes the film one way once the picture is made square."""
+    squeeze = np.exp(rng.uniform(-0.25, 0.25))
+    scales = np.array([squeeze, 1 / squeeze])
+    matrix = np.diag([*scales, 1.0])
+    matrix[:2, 2] = (1 - scales) * (SIDE - 1) / 2
+    return matrix
