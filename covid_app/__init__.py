@@ -1,0 +1,1 @@
+"""The page, the PDF report, sharing, and the covid-cxr command."""

@@ -1,0 +1,94 @@
+"""A visitor's zip of films. Members are read into memory one at a time, never unpacked to disk."""
+
+import struct
+import threading
+import zipfile
+from pathlib import PurePosixPath
+from typing import IO
+
+from covid_app.errors import UnusableRequest
+from covid_app.folders import is_clutter
+from covid_models import UnreadableFilm
+from covid_models.film import check_length
+
+MAX_FILES = 1000
+MAX_ZIP_BYTES = 2 * 10**9
+MAX_UNPACKED_BYTES = 10 * 10**9
+MAX_INDEX_BYTES = 4 * 10**6
+TOO_MANY = f"The zip holds too many files: the limit is {MAX_FILES}."
+
+
+class Archive:
+    """Owns `file`, and closes it once every member has been read."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._reading = file, threading.Lock()
+        try:
+            self._zip = _open(file)
+            self._members = _members(self._zip)
+        except UnusableRequest:
+            file.close()
+            raise
+        self.size = file.seek(0, 2)
+        self.names = [member.filename for member in self._members]
+        self._unread = set(range(len(self._members)))
+
+    def take(self, number: int) -> bytes:
+        with self._reading:
+            if number not in self._unread:
+                raise UnusableRequest("That file of the zip is gone. Drop the zip again.", 404)
+            self._unread.remove(number)
+            try:
+                return self._read(self._members[number])
+            finally:
+                if not self._unread:
+                    self.close()
+
+    def _read(self, member: zipfile.ZipInfo) -> bytes:
+        check_length(member.file_size)
+        if member.flag_bits & 1:
+            raise UnreadableFilm("The file is locked with a password. Unpack the zip first.")
+        # Only these two stop at a given length, so only they are safe from a lying header.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise UnreadableFilm("The file has an unusual compression. Unpack the zip first.")
+        try:
+            with self._zip.open(member) as file:
+                return file.read(member.file_size + 1)
+        except Exception:  # zipfile and zlib raise many types, and quote the file's name
+            raise UnreadableFilm("This part of the zip is damaged.") from None
+
+    def close(self) -> None:
+        self._unread, self.size = set(), 0
+        self._file.close()
+
+
+def _open(file: IO[bytes]) -> zipfile.ZipFile:
+    # zipfile builds the whole index at once, so its size is checked first, in the closing record.
+    file.seek(max(0, file.seek(0, 2) - 2**16 - 22))
+    tail = file.read()
+    for mark, offset, layout in ((b"PK\x06\x06", 40, "<Q"), (b"PK\x05\x06", 12, "<I")):
+        if 0 <= (at := tail.rfind(mark)) <= len(tail) - offset - 8:
+            if struct.unpack_from(layout, tail, at + offset)[0] > MAX_INDEX_BYTES:
+                raise UnusableRequest(TOO_MANY, 413)
+            break
+    try:
+        return zipfile.ZipFile(file)
+    except Exception:
+        raise UnusableRequest("The zip is cut off or damaged.") from None
+
+
+def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.filename.endswith(("/", "\\"))
+        and not is_clutter(PurePosixPath(member.filename.replace("\\", "/")))
+    ]
+    if not members:
+        raise UnusableRequest("The zip holds no files.")
+    if len(members) > MAX_FILES:
+        raise UnusableRequest(TOO_MANY, 413)
+    if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+        limit = MAX_UNPACKED_BYTES // 10**9
+        raise UnusableRequest(f"The zip unpacks to too much: the limit is {limit} GB.", 413)
+    return members

@@ -1,0 +1,56 @@
+"""Letting other people in: the password, the tunnel, and the link as a QR code."""
+
+import ipaddress
+import secrets
+import socket
+from urllib.parse import urlsplit
+
+import segno
+
+USER = "guest"
+# No letters or digits that look alike: an audience copies this from a slide.
+ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def new_password() -> str:
+    return "-".join("".join(secrets.choice(ALPHABET) for _ in range(4)) for _ in range(3))
+
+
+def open_tunnel(host: str, port: int) -> str | None:
+    """The public link; or None, having said why."""
+    from gradio import networking
+
+    try:
+        address = networking.setup_tunnel(host, port, secrets.token_urlsafe(32), None, None)
+    except Exception as error:
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
+        print(f"No share link could be made: {error}{cause}\nThe page is still served locally.")
+        return None
+    print("The link's traffic, films included, passes through Gradio's servers.")
+    return urlsplit(address)._replace(scheme="https").geturl()
+
+
+def network_link(host: str, port: int) -> str:
+    """Nobody can browse to "every address", so that becomes this machine's name."""
+    name = socket.gethostname() if host in ("0.0.0.0", "::", "[::]") else host
+    return f"http://{name}:{port}/"
+
+
+def announce(link: str | None, password: str | None) -> None:
+    if link:
+        print(f"Link to hand out: {link}")
+        try:
+            segno.make(link, micro=False).terminal(compact=True)
+        except UnicodeEncodeError:
+            print("This terminal cannot show the QR code.")
+    if password:
+        print(f"User name: {USER}\nPassword: {password}")
+    elif link:
+        print("There is no password: everyone who has the link can use the page.")
