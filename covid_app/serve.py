@@ -27,9 +27,7 @@ def serve(options: argparse.Namespace) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
     local = sharing.is_loopback(options.host)
-    password = (
-        sharing.new_password() if (options.share or not local) and not options.public else None
-    )
+    password = sharing.password_for(options.host, options.share, options.public)
     with (
         suppress(KeyboardInterrupt),
         running(options.host, options.port, password, options.model, options.examples) as (url, _),

@@ -19,7 +19,9 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def new_password() -> str:
+def password_for(host: str, share: bool, public: bool) -> str | None:
+    if public or (is_loopback(host) and not share):
+        return None
     return "-".join("".join(secrets.choice(ALPHABET) for _ in range(4)) for _ in range(3))
 
 

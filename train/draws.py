@@ -54,7 +54,7 @@ class Draws(Dataset[dict[str, Any]]):
         to_source = prepare.to_source(chest) @ jitter
 
         def by_place(mask: np.ndarray) -> np.ndarray:
-            side = prepare.size // STRIDE
+            side = 2 * prepare.size // STRIDE  # fine enough for every network's features
             return resize(prepare.sample(mask, to_source), side, side) / np.float32(255)
 
         lungs = by_place(chest.lungs.astype(np.uint8) * 255)

@@ -24,7 +24,7 @@ from train.loop import Schedule, train
 from train.losses import loss_of
 from train.recipes import Recipe
 
-CURVE_FILMS = 200
+CURVE_FILMS = 160
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -68,7 +68,7 @@ def fit(run: Run) -> None:
         load_imagenet(network.trunk, network.imagenet, network.imagenet_prefix)
     model = Model(run.model, network, config)
     draws = Draws(learn, recipe, config.preparation, run.seed)
-    watched = val.cases[:: max(1, len(val.cases) // CURVE_FILMS)]
+    watched = val.cases[:: 1 + len(val.cases) // CURVE_FILMS]
     curve = train(
         network,
         FrozenDraws(draws, network) if network.frozen_trunk else draws,

@@ -83,7 +83,8 @@ def train(
         draws,
         schedule.batch,
         sampler=range(first * schedule.batch, schedule.steps * schedule.batch),
-        num_workers=8 if device.type == "cuda" else 0,  # on a CPU they would only take its cores
+        # On a CPU, workers would only take its cores. A frozen trunk's draws need the GPU.
+        num_workers=8 if device.type == "cuda" and not getattr(network, "frozen_trunk", 0) else 0,
         pin_memory=device.type == "cuda",
     )
     averaged_from = min(schedule.steps - 1, round(schedule.steps * (1 - schedule.averaging)))

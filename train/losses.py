@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.functional import adaptive_avg_pool2d, binary_cross_entropy_with_logits, cross_entropy
 
 from covid_models import gradcam
 from covid_models.model import Model
@@ -57,9 +57,13 @@ def _lesions(votes: Tensor, batch: Batch) -> Tensor:
     The clear parts of a COVID-19 film come from the same hospital as its lesions, so no
     hospital's look can satisfy this.
     """
-    lungs = (2 * batch["lungs"]).clamp_max(1)
-    lesions = (2 * batch["lesions"]).clamp_max(1)
+    lungs, filled = (adaptive_avg_pool2d(batch[m], votes.shape[1]) for m in ("lungs", "lesions"))
+    lungs, lesions = (2 * lungs).clamp_max(1), (1.3 * filled).clamp_max(1)
     neutral = torch.tensor(NEUTRAL_ODDS).sigmoid()
     truth = lesions + (1 - lesions) * (1 - lungs) * neutral
     known = batch["marked"][:, None, None] | (lungs == 0)
-    return _binary(votes + NEUTRAL_ODDS, truth, known * (0.5 + 1.5 * lungs))
+    each_place = _binary(votes + NEUTRAL_ODDS, truth, known * (1 + lungs))
+    # And of all places, the hottest should be one that a lesion fills.
+    fullest = filled.amax((1, 2))
+    hit = (votes.flatten(1).softmax(1) * filled.flatten(1)).sum(1) / fullest.clamp_min(1e-3)
+    return each_place - 0.25 * ((hit + 1e-3).log() * (fullest > 0)).mean()

@@ -28,6 +28,14 @@ class Recipe:
     lesion_weight: float = 0.0  # how hard lesion marks pull on the heat map
     distinct: int = 12_000  # with a frozen trunk: how many augmented films go through it
 
+    def __post_init__(self) -> None:
+        for name in ("films", "batch", "rate", "size", "distinct"):
+            if not getattr(self, name) > 0:
+                raise DataError(f"{name} must be above zero.")
+        for name in ("averaging", "small_share", "early_share", "smoothing"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise DataError(f"{name} must be from 0 to 1.")
+
     def changed(self, settings: Sequence[str]) -> "Recipe":
         recipe = self
         for setting in settings:

@@ -47,15 +47,13 @@ def pool(votes: Tensor, pooling: str) -> Tensor:
 
     With "peak", an output follows its strongest places. A hospital's look shifts every place a
     little, which moves a mean; a lesion shifts a few places a lot. Output 1 (which kind of
-    pneumonia) is about the whole pattern, so it is averaged where the first output sees one.
+    pneumonia) is about the whole pattern, so it is always a mean.
     """
     votes = votes.flatten(2)
     if pooling == "mean":
         return votes.mean(2)
     peaks = votes.logsumexp(2) - math.log(votes.shape[2])
-    where = votes[:, :1].detach().sigmoid() + 1e-4
-    kind = (votes[:, 1:2] * where).sum(2) / where.sum(2)
-    return torch.cat([peaks[:, :1], kind, peaks[:, 2:]], 1)
+    return torch.cat([peaks[:, :1], votes[:, 1:2].mean(2), peaks[:, 2:]], 1)
 
 
 class LinearHead(nn.Conv2d):

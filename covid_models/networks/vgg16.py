@@ -23,9 +23,11 @@ class Vgg16(Network):
                 self.trunk.extend([nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(inplace=True)])
                 channels = width
             self.trunk.append(nn.MaxPool2d(2))
+        last_pool = self.trunk.pop(-1)  # Grad-CAM looks at the last convolution, ahead of it
         self.trunk.requires_grad_(False)
         # The dense layers slide over the map, so that a finding counts wherever it lies.
         self.head = nn.Sequential(
+            last_pool,
             nn.BatchNorm2d(channels),
             nn.Conv2d(channels, 512, 3, padding=1),
             nn.ReLU(),
