@@ -9,7 +9,7 @@ from pathlib import Path
 from covid_app.errors import UnusableRequest
 from covid_models import MODELS, RefusedFilm, UnreadableFilm, UnusableWeights
 
-MODEL_HELP = f"{', '.join(MODELS)}, all, or a weights folder; repeat it for several"
+MODEL_HELP = f"{', '.join(MODELS)}, all, a weights folder or a Hub repo; repeat it for several"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,7 +42,11 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--public", action="store_true", help="let everyone in without a password")
     serve.add_argument("--examples", type=Path, metavar="DIR", help="offer this folder's films")
     serve.add_argument(
-        "--model", action="append", default=[], metavar="DIR", help="offer this weights folder too"
+        "--model",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="offer this folder or Hub repo too",
     )
     serve.add_argument("--no-browser", action="store_true", help="do not open a browser window")
 

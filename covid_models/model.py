@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from covid_models import gradcam, store
+from covid_models import gradcam, hub, store
 from covid_models.chest import Chest, find_chest
 from covid_models.config import Config
 from covid_models.device import best_device, on_device
@@ -126,9 +126,14 @@ class Model:
         return torch.from_numpy(films).to(best_device())
 
 
-def load(name: str | os.PathLike[str] = "dam-net") -> Model:
-    """Load a shipped model by name, or a weights folder. Raises UnusableWeights with the cause."""
-    folder = store.SHIPPED / name if name in store.MODELS else Path(name)
+def load(name: str | os.PathLike[str] = "dam-net", revision: str | None = None) -> Model:
+    """Load a shipped model, a folder or a Hub repo. Raises UnusableWeights with the cause."""
+    if published := hub.is_repo_id(name):
+        folder = hub.fetch(str(name), revision)
+    elif revision:
+        raise UnusableWeights("Only a model on the Hub, named USER/NAME, has revisions.")
+    else:
+        folder = store.SHIPPED / name if name in store.MODELS else Path(name)
     if not folder.is_dir():
         raise UnusableWeights(
             f"{os.fspath(name)!r} is neither a folder nor one of {', '.join(store.MODELS)}."
@@ -143,7 +148,7 @@ def load(name: str | os.PathLike[str] = "dam-net") -> Model:
     with torch.inference_mode(False):
         network = config.build()
         store.read_tensors(folder, network, sha256)
-        own_name = folder.resolve().name
+        own_name = str(name) if published else folder.resolve().name
         # A user's folder must not pass for the shipped model whose name it shares.
         if own_name in store.MODELS and folder.resolve().parent != store.SHIPPED.resolve():
             own_name = f"{folder.resolve().parent.name}/{own_name}"

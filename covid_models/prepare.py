@@ -8,7 +8,7 @@ import numpy as np
 from covid_models.chest import Chest
 from covid_models.pixels import Box, bounds, standardise, warp
 
-VIEWS = ("crop", "masked", "blackout")
+VIEWS = ("crop", "masked", "blackout", "whole", "whole-clahe")
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Preparation:
     size: int = 224
     margin: float = 0.08
     # "masked" hides all but the lungs. "blackout" hides the lungs: the control for shortcuts.
+    # "whole" and "whole-clahe" are the papers' own.
     view: str = "crop"
 
     def __post_init__(self) -> None:
@@ -26,9 +27,8 @@ class Preparation:
 
     def box(self, chest: Chest) -> Box:
         """The part of `chest.pixels` that the network sees."""
-        return (
-            Box() if self.view == "blackout" else bounds(chest.lungs).grown(self.margin).clipped()
-        )
+        crops = self.view in ("crop", "masked")
+        return bounds(chest.lungs).grown(self.margin).clipped() if crops else Box()
 
     def to_source(self, chest: Chest) -> np.ndarray:
         return self.box(chest).to_pixels((self.size, self.size), chest.pixels.shape)
@@ -42,6 +42,10 @@ class Preparation:
         """(1, size, size). Training passes in restyled pixels and a jittered map."""
         to_source = self.to_source(chest) if to_source is None else to_source
         film = self.sample(chest.pixels if pixels is None else pixels, to_source)
+        if self.view == "whole-clahe":
+            film = cv2.createCLAHE(2.0).apply(film)
+        if self.view.startswith("whole"):
+            return standardise(film)[None]
         lungs = self.sample(chest.lungs.astype(np.uint8), to_source)
         if self.view == "crop":
             return standardise(film, lungs)[None]

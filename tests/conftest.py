@@ -2,16 +2,20 @@ import io
 import shutil
 from pathlib import Path
 
+import films
 import httpx
+import numpy as np
 import pytest
-from films import CHEST
 from hypothesis import settings
 from PIL import Image
+from quick import fit_quickly
 
 import covid_models
 from covid_app.serve import running
 from covid_models.film import read_film
 from covid_models.pixels import shrink
+from train import duplicates
+from train.augment import as_bytes
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -28,7 +32,7 @@ def corpus():
 @pytest.fixture(scope="session")
 def pixels():
     """A real, non-square chest film."""
-    return shrink(read_film(CHEST).pixels, 512)
+    return shrink(read_film(films.CHEST).pixels, 512)
 
 
 @pytest.fixture(scope="session")
@@ -84,3 +88,34 @@ def browser():
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory, pixels):
+    """One real film, with a made-up shadow in a different place for each disease."""
+    folder, small = tmp_path_factory.mktemp("data"), shrink(pixels)
+    rows, columns = np.indices(small.shape)
+    lines = ["image,label,split,source,group,lesions"]
+    for split in ("train", "val", "test"):
+        for label, height in [("normal", -99), ("pneumonia", 70), ("covid", 150), ("other", 30)]:
+            for number, source in enumerate(["north", "south"]):
+                name = f"={split}-{label}-{number}"
+                shadow = np.exp(-((rows - height) ** 2 + (columns - 70 - number) ** 2) / 900)
+                (folder / f"{name}.png").write_bytes(films.picture(as_bytes(small + 70 * shadow)))
+                (folder / f"{name}-mask.png").write_bytes(films.picture(shadow > 0.4))
+                mask = f"{name}-mask.png" if label == "covid" else ""
+                lines.append(f"{name}.png,{label},{split},{source},{name},{mask}")
+    (folder / "noise.png").write_bytes(films.noise())
+    lines += ["noise.png,covid,test,north,noise,", "absent.png,normal,test,north,absent,"]
+    (folder / "manifest.csv").write_text("\n".join(lines), encoding="utf-8-sig")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(duplicates, "ALIKE", 2.0)  # or these would all count as one film
+        patch.setenv("COVID_CXR_TRAIN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def trained(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    assert fit_quickly(data, folder) == 0
+    return folder

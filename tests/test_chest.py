@@ -11,7 +11,8 @@ from covid_models import RefusedFilm, extent, find_chest
 from covid_models.chest import Chest
 from covid_models.film import Film, read_film
 from covid_models.pixels import Box, bounds, posed
-from train.data import in_split, read_cases, read_mask
+from train.data import in_split, read_mask
+from train.importers import read_cases
 from train.metrics import dice
 
 

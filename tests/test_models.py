@@ -15,7 +15,8 @@ from covid_models import UnusableWeights, load, panel, store
 from covid_models.chest import shipped_finder
 from covid_models.outputs import CLASSES
 from covid_models.result import Prediction
-from train.data import in_split, read_cases
+from train.data import in_split
+from train.importers import read_cases
 
 
 def test_the_documented_calls(tmp_path, png, pixels, model):

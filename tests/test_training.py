@@ -1,54 +1,21 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
-import films
-import numpy as np
 import pytest
+import torch
+from quick import fit_quickly
 
 from covid_app.cli import main as covid_cxr
 from covid_models import load, store
-from covid_models.pixels import shrink
-from train import fit, loop
+from covid_models.networks import NETWORKS
+from train import fit, loop, protocols
 from train.__main__ import main
-from train.augment import as_bytes
-
-# The one network that needs no download, on small films.
-QUICK = ["--model", "lw-covidnet", "--set", "size=96", "films=96", "batch=8", "early_share=1"]
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory, pixels):
-    """One real film, with a made-up shadow in a different place for each disease."""
-    folder, small = tmp_path_factory.mktemp("data"), shrink(pixels)
-    rows, columns = np.indices(small.shape)
-    lines = ["image,label,split,source,group,lesions"]
-    for split in ("train", "val", "test"):
-        for label, height in [("normal", -99), ("pneumonia", 70), ("covid", 150), ("other", 30)]:
-            for number, source in enumerate(["north", "south"]):
-                name = f"={split}-{label}-{number}"
-                shadow = np.exp(-((rows - height) ** 2 + (columns - 70 - number) ** 2) / 900)
-                (folder / f"{name}.png").write_bytes(films.picture(as_bytes(small + 70 * shadow)))
-                (folder / f"{name}-mask.png").write_bytes(films.picture(shadow > 0.4))
-                mask = f"{name}-mask.png" if label == "covid" else ""
-                lines.append(f"{name}.png,{label},{split},{source},{name},{mask}")
-    (folder / "noise.png").write_bytes(films.noise())
-    lines += ["noise.png,covid,test,north,noise,", "absent.png,normal,test,north,absent,"]
-    (folder / "manifest.csv").write_text("\n".join(lines), encoding="utf-8-sig")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("COVID_CXR_TRAIN_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield folder
-
-
-def run(data, out, *more):
-    return main(["fit", "--data", str(data), "--out", str(out), *QUICK, *more])
-
-
-@pytest.fixture(scope="module")
-def trained(data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained")
-    assert run(data, folder) == 0
-    return folder
+from train.papers import PAPERS
+from train.sheets import read_table
 
 
 def test_a_killed_run_resumes_to_the_same_weights(data, trained, tmp_path, monkeypatch):
@@ -62,13 +29,15 @@ def test_a_killed_run_resumes_to_the_same_weights(data, trained, tmp_path, monke
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(fit, "loss_of", dying)
-    assert (run(data, tmp_path), run(data, tmp_path)) == (130, 0)
+    assert (fit_quickly(data, tmp_path), fit_quickly(data, tmp_path)) == (130, 0)
     assert len(steps) == 13  # twelve, and the one that was lost
     assert store.read_config(tmp_path) == store.read_config(trained)
 
 
 def test_the_loss_falls(data, tmp_path):
-    assert run(data, tmp_path, "--recipe", "softmax", "--set", "films=320", "rate=2e-3") == 0
+    assert (
+        fit_quickly(data, tmp_path, "--recipe", "softmax", "--set", "films=320", "rate=2e-3") == 0
+    )
     losses = [point["loss"] for point in load(tmp_path).stored["training"]["curve"]]
     assert losses[-1] < 0.9 * losses[0]
 
@@ -86,12 +55,12 @@ def test_the_loss_falls(data, tmp_path):
 )
 def test_bad_options_lose_nothing(more, cause, data, trained, capsys):
     before = store.read_config(trained)
-    assert run(data, trained, *more) == 2
+    assert fit_quickly(data, trained, *more) == 2
     assert cause in capsys.readouterr().err and store.read_config(trained) == before
 
 
 def test_a_two_class_model_joins_in_but_has_no_vote(data, tmp_path, capsys, png):
-    assert run(data, tmp_path / "two", "--classes", "2") == 0
+    assert fit_quickly(data, tmp_path / "two", "--classes", "2") == 0
     (tmp_path / "a.png").write_bytes(png)
     answers = []
     for own in ([], ["--model", str(tmp_path / "two")]):
@@ -119,7 +88,7 @@ def test_evaluation_counts_every_film_in_the_open(data, trained, tmp_path):
 
 
 def test_a_left_out_source_is_measured_apart(data, tmp_path):
-    assert run(data, tmp_path, "--leave-out", "south") == 0
+    assert fit_quickly(data, tmp_path, "--leave-out", "south") == 0
     command = ["evaluate", "--model", str(tmp_path), "--data", str(data), "--split", "val"]
     assert main([*command, "--out", str(tmp_path / "report")]) == 0
     stored = json.loads((tmp_path / "report" / "figures.json").read_text())
@@ -134,3 +103,93 @@ def test_evaluation_takes_class_folders(tmp_path, png, data):
     models = ["--model", "mksc", "lw-covidnet"]
     assert main(["evaluate", *models, "--data", str(tmp_path / "set"), "--out", str(tmp_path)]) == 0
     assert "| Films | 1 |" in (tmp_path / "consensus" / "report.md").read_text()
+
+
+def test_two_processes_agree_with_one(data, tmp_path):
+    small = ["--model", "resnet18", "--set", "size=64", "films=32", "batch=8", "rate=1e-4"]
+    fit_command = ["fit", "--data", str(data), *small, "--out"]
+    assert main([*fit_command, str(tmp_path / "one")]) == 0
+
+    def two_processes(*command):
+        torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+        done = subprocess.run(
+            [*torchrun, "--local-addr=127.0.0.1", "--nproc-per-node=2", "-m", "train", *command],
+            cwd=Path(__file__).parents[1],
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert two_processes(*fit_command, tmp_path / "two").count("The model is in") == 1
+    one, two = (load(tmp_path / name) for name in ("one", "two"))
+    losses = [[point["loss"] for point in m.stored["training"]["curve"]] for m in (one, two)]
+    assert losses[1] == pytest.approx(losses[0], rel=0.02)
+    film = next(data.glob("*test-covid-0.png"))
+    assert two.predict(film).probabilities == pytest.approx(
+        one.predict(film).probabilities, abs=0.03
+    )
+    writers = {path.name.split(".")[-2] for path in (tmp_path / "two" / "tensorboard").iterdir()}
+    assert len(writers) == 1  # TensorBoard names its files by process
+
+    two_processes("evaluate", "--model", tmp_path / "two", "--data", data, "--out", tmp_path)
+    rows = read_table(tmp_path / "films.csv")
+    assert len(rows) == len({row["image"] for row in rows}) == 10
+
+
+def test_class_folders_are_split_and_evaluation_keeps_to_that_split(data, tmp_path, capsys):
+    for label, name in [("normal", "NORMAL"), ("covid", "COVID-19")]:
+        (tmp_path / "set" / name).mkdir(parents=True)
+        for film in data.glob(f"*-{label}-?.png"):
+            shutil.copy(film, tmp_path / "set" / name)
+    (tmp_path / "set" / "NORMAL" / "cut.png").write_bytes(b"\x89PNG")
+    assert fit_quickly(tmp_path / "set", tmp_path / "out") == 2
+    assert "--classes 2" in capsys.readouterr().err
+    assert fit_quickly(tmp_path / "set", tmp_path / "out", "--classes", "2", "--epochs", "2") == 0
+    printed = capsys.readouterr()
+    assert "cut.png" in printed.err and "Near-duplicates" in printed.out
+    training = load(tmp_path / "out").stored["training"]
+    assert training["films"] == 2 * training["train_films"]
+    command = ["evaluate", "--model", str(tmp_path / "out"), "--data", str(tmp_path / "set")]
+    assert main([*command, "--out", str(tmp_path)]) == 0
+    splits = {row["image"]: row["split"] for row in read_table(tmp_path / "out" / "split.csv")}
+    read = [row for row in read_table(tmp_path / "films.csv") if row["status"] == "ok"]
+    assert {splits[row["image"]] for row in read} == {"test"}
+
+
+def test_folds_hold_each_film_out_once(data, tmp_path):
+    assert fit_quickly(data, tmp_path, "--folds", "2", "--set", "films=8") == 0
+    rows = read_table(tmp_path / "films.csv")
+    assert len(rows) == len({row["image"] for row in rows}) == 16
+    assert not any("=test-" in row["image"] for row in rows)
+
+
+def test_each_source_is_held_out_in_turn(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(protocols, "LEAST_SOURCE", 2)
+    assert fit_quickly(data, tmp_path, "--each-source", "--set", "films=8") == 0
+    assert len(read_table(tmp_path / "films.csv")) == 16
+    for part in ("source-1", "source-2"):
+        assert len(load(tmp_path / part).stored["figures"]["val"]["sources"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("paper", "arm"),
+    [("dam-net", "neither"), ("mksc", "cbam"), ("lw-covidnet", "main"), ("vgg16", "two-classes")],
+)
+def test_each_papers_protocol_runs(paper, arm, data, tmp_path):
+    small = ["--first-folds", "1", "--set", "size=64", "epochs=1", "batch=4"]
+    command = ["paper", paper, "--data", str(data), "--out", str(tmp_path), "--only", arm]
+    assert main([*command, *small]) == 0
+    figures = json.loads((tmp_path / arm / "figures.json").read_text())["figures"]
+    assert figures["held-out"]["accuracy"]["films"] > 0
+    assert ("noisy" in figures) == (paper == "mksc")
+    assert not any("=test-" in row["image"] for row in read_table(tmp_path / arm / "films.csv"))
+
+
+@pytest.mark.parametrize(
+    "name", sorted({a.model for p in PAPERS.values() for a in p.arms.values()})
+)
+def test_every_network_of_the_papers_can_learn(name):
+    network = NETWORKS[name](3)
+    network(torch.randn(2, 1, 64, 64)).square().sum().backward()
+    assert all(p.grad is not None for p in network.parameters() if p.requires_grad)

@@ -1,121 +1,81 @@
-"""`python -m train`: fit and evaluate."""
+"""Train, measure and publish models. `fit` and `evaluate` also run under torchrun."""
 
 import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from covid_models import UnusableWeights
+from train import commands
 from train.data import DataError
-from train.recipes import DEFAULT, RECIPES, recipe_for
+from train.papers import PAPERS
+from train.recipes import DEFAULT, RECIPES
 
-DATA_HELP = "a manifest CSV, a folder that holds manifest.csv, or one folder a class"
+DATA = "class folders, a manifest CSV, COVIDx lists or Cohen's metadata.csv"
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m train", description=__doc__)
-    commands = parser.add_subparsers(dest="command", required=True)
+    add = parser.add_subparsers(dest="command", required=True).add_parser
+    fit = add("fit", help="train a model; repeat the command to resume it")
+    evaluate = add("evaluate", help="measure models on labelled films")
+    paper = add("paper", help="run a paper's own recipe and protocol")
+    push = add("push", help="publish a weights folder on the Hub")
+    space = add("space", help="publish the app as a Space")
+    consensus = add("consensus", help="calibrate the shipped models together on val")
+    add("results", help="write docs/results.md from the recorded figures")
 
-    fit = commands.add_parser("fit", help="train a model; repeat the command to resume it")
+    for command in (fit, evaluate, paper, consensus):
+        command.add_argument("--data", type=Path, required=True, metavar="PATH", help=DATA)
+    for command in (fit, evaluate, paper):
+        command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    for command in (fit, paper):
+        command.add_argument(
+            "--set", **SEVERAL, dest="settings", metavar="NAME=VALUE", help="change the recipe"
+        )
+    for command in (fit, push, space):
+        command.add_argument("--repo", required=command is not fit, metavar="USER/NAME")
+        command.add_argument("--public", action="store_true", help="otherwise the repo is private")
+
     fit.add_argument("--model", default="dam-net", metavar="NAME", help="a network, or scout")
-    fit.add_argument("--data", type=Path, required=True, help="a manifest with train and val films")
-    fit.add_argument("--out", type=Path, required=True, metavar="DIR")
     fit.add_argument("--recipe", choices=RECIPES, default=DEFAULT)
-    fit.add_argument(
-        "--set",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="NAME=VALUE",
-        dest="settings",
-        help="change the recipe's settings",
-    )
+    fit.add_argument("--epochs", type=float, help="as many films as this many passes over train")
     fit.add_argument("--classes", type=int, choices=(2, 3), default=3)
     fit.add_argument("--seed", type=int, default=0)
-    fit.add_argument(
-        "--leave-out",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="SOURCE",
-        help="sources to keep out; for the scout, kinds of picture",
-    )
     fit.add_argument("--start-from", type=Path, metavar="DIR", help="begin with this model's trunk")
+    fit.add_argument(
+        "--leave-out", **SEVERAL, metavar="SOURCE", help="for the scout, kinds of picture"
+    )
+    fit.add_argument("--push", action="store_true", help="publish to --repo when done")
+    several = fit.add_mutually_exclusive_group()
+    several.add_argument("--folds", type=int, metavar="K", help="cross-validate by patient")
+    several.add_argument("--each-source", action="store_true", help="leave each source out in turn")
 
-    evaluate = commands.add_parser("evaluate", help="measure a model on labelled films")
     evaluate.add_argument(
-        "--model",
-        nargs="+",
-        action="extend",
-        metavar="NAME",
-        help="names, folders, all, or scout; with several, their consensus is measured too",
+        "--model", **SEVERAL, metavar="NAME", help="names, folders, all, or scout"
     )
-    evaluate.add_argument("--data", type=Path, required=True, help=DATA_HELP)
-    evaluate.add_argument("--out", type=Path, required=True, metavar="DIR")
+    evaluate.add_argument("--split", **SEVERAL, help="by default test and external")
+    evaluate.add_argument("--source", **SEVERAL, help="these sources alone")
     evaluate.add_argument(
-        "--split", nargs="+", action="extend", help="by default test and external"
-    )
-    evaluate.add_argument("--source", nargs="+", action="extend", help="these sources alone")
-    evaluate.add_argument(
-        "--record",
-        action="store_true",
-        help="also write the figures and card into the model's folder",
+        "--record", action="store_true", help="rewrite each model's figures and card"
     )
 
-    consensus = commands.add_parser(
-        "consensus", help="calibrate the shipped models together on val"
-    )
-    consensus.add_argument("--data", type=Path, required=True)
-
-    commands.add_parser("results", help="write docs/results.md from the recorded figures")
+    paper.add_argument("name", choices=PAPERS)
+    paper.add_argument("--only", **SEVERAL, metavar="RUN", help="such as main; by default all")
+    paper.add_argument("--first-folds", type=int, metavar="N", help="stop after this many folds")
+    push.add_argument("folder", type=Path, metavar="DIR")
     return parser
 
 
-def _fit(options: argparse.Namespace) -> None:
-    recipe = recipe_for(options.model, options.recipe, options.classes).changed(options.settings)
-    if options.model == "scout":
-        from train.fit_scout import fit_scout
-
-        fit_scout(options.data, options.out, recipe.films, options.seed, options.leave_out)
-        return
-    from train.fit import Run, fit
-
-    fit(
-        Run(
-            options.model,
-            options.data,
-            options.out,
-            recipe,
-            options.classes,
-            options.seed,
-            tuple(options.leave_out),
-            options.start_from,
-        )
-    )
-
-
-def _run(options: argparse.Namespace) -> None:
-    if options.command == "fit":
-        _fit(options)
-        print(f"The model is in {options.out}")
-    elif options.command == "evaluate":
-        from train.evaluate import Selection, evaluate
-
-        selection = Selection(options.data, options.split, options.source)
-        evaluate(options.model or ["dam-net"], selection, options.out, options.record)
-    elif options.command == "consensus":
-        from train.consensus import fit_consensus
-
-        fit_consensus(options.data)
-    else:
-        from train.results import write_results
-
-        write_results()
-
-
 def main(argv: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(argv)
+    from train import team
+
     try:
-        _run(_parser().parse_args(argv))
+        with team.joined():
+            getattr(commands, options.command)(options)
     except (DataError, UnusableWeights, OSError) as error:
         print(f"train: {error}", file=sys.stderr)
         return 2

@@ -23,13 +23,14 @@ def calibrate(model: Model, cases: Sequence[Case], raw: Raw) -> Calibration:
     known = torch.tensor([name is not None for name in names])
     truth = torch.tensor([model.classes.index(name) for name in names if name])
     abnormal = torch.tensor([float(case.label != "normal") for case in cases])
+    told = torch.tensor([float(case.label != "non-covid") for case in cases])
     output = model.config.output
     log_scale, shift = (torch.zeros(raw.outputs.shape[1], requires_grad=True) for _ in range(2))
 
     def loss() -> Tensor:
         outputs = raw.outputs * log_scale.exp() + shift
         total = cross_entropy(class_logits(outputs[known], output), truth, reduction="sum")
-        total += binary_cross_entropy_with_logits(outputs[:, -1], abnormal, reduction="sum")
+        total += binary_cross_entropy_with_logits(outputs[:, -1], abnormal, told, reduction="sum")
         # A weak pull towards no change keeps a small validation set from running away.
         return total + 2 * log_scale.square().sum() + 0.5 * shift.square().sum()
 

@@ -8,9 +8,9 @@ from train.tables import Figures
 FRONT = "---\nlicense: cc-by-nc-sa-4.0\ntags: [chest-x-ray, covid-19]\n---\n"
 USE = (
     "It is for non-commercial research and teaching, and is not a medical device. It has not been "
-    "tested prospectively, nor on COVID-19 in children. In public collections the source of a film "
-    "largely gives its label away, so `test` figures flatter a model: `external` holds hospitals "
-    "that it never saw."
+    "tested prospectively, nor on COVID-19 in children. Where the source of a film gives its label "
+    "away, as in public collections, `val` and `test` figures flatter a model. Only `external` "
+    "films come from hospitals that it never saw."
 )
 
 

@@ -15,6 +15,7 @@ from covid_models.chest import Chest, find_chest, shipped_finder
 from covid_models.errors import RefusedFilm, UnreadableFilm
 from covid_models.files import replacing
 from covid_models.pixels import posed, resize
+from train import team
 from train.data import Case, read_mask
 
 
@@ -36,16 +37,30 @@ class Chests:
     def __init__(self, cases: Sequence[Case]) -> None:
         self.cases: list[Case] = []
         self.failures: dict[Case, RefusedFilm | UnreadableFilm] = {}
-        self._paths: dict[Case, Path] = {}
+        self._paths: dict[Path, Path] = {}
+        if team.size() > 1:  # each process finds its share, and then meets the rest in the cache
+            self._add(team.own_share(cases))
+            team.gathered([])
+            self.cases.clear()
+            self.failures.clear()
+        self._add(cases)
+
+    def _add(self, cases: Sequence[Case]) -> None:
         for case in tqdm(cases, desc="finding lungs", unit="film", delay=3, mininterval=5):
             try:
-                self._paths[case] = _cached(case.image)
+                self._paths[case.image] = _cached(case.image)
                 self.cases.append(case)
             except (RefusedFilm, UnreadableFilm) as error:
                 self.failures[case] = error.with_traceback(None)
 
+    def among(self, cases: Sequence[Case]) -> "Chests":
+        """Some of the usable films, which may have been given other splits or groups since."""
+        part = Chests([])
+        part.cases, part._paths = list(cases), self._paths
+        return part
+
     def __getitem__(self, case: Case) -> Chest:
-        return Chest.load(self._paths[case])
+        return Chest.load(self._paths[case.image])
 
 
 def _cached(image: Path) -> Path:

@@ -16,7 +16,8 @@ from covid_models.model import Model
 from covid_models.outputs import CLASSES
 from train.calibrate import confident_from, minimise
 from train.chests import Chests
-from train.data import in_split, read_cases
+from train.data import in_split
+from train.importers import read_cases
 from train.scoring import Scored, score
 
 

@@ -19,7 +19,7 @@ from train.data import LABELS, Case, balanced_odds
 from train.loop import low_precision
 from train.recipes import Recipe
 
-SHARES = {"normal": 0.34, "pneumonia": 0.29, "covid": 0.25, "other": 0.12}
+SHARES = {"normal": 0.34, "pneumonia": 0.29, "covid": 0.25, "other": 0.12, "non-covid": 0.3}
 STRIDE = 32  # film pixels to one place of the features
 
 
@@ -27,15 +27,17 @@ def two_sided_sources(cases: Sequence[Case]) -> set[str]:
     """Sources with both healthy and sick films: only there is the look no clue to the label."""
     sizes = Counter(case.source for case in cases)
     healthy = Counter(case.source for case in cases if case.label == "normal")
-    return {name for name, size in sizes.items() if 0.1 <= healthy[name] / size <= 0.9} or set(
-        sizes
-    )
+    mixed = {name for name, size in sizes.items() if 0.1 <= healthy[name] / size <= 0.9}
+    return mixed or set(sizes)
 
 
 class Draws(Dataset[dict[str, Any]]):
     def __init__(self, chests: Chests, recipe: Recipe, preparation: Preparation, seed: int) -> None:
         self.chests, self.recipe, self.preparation, self.seed = chests, recipe, preparation, seed
-        self.odds = balanced_odds(chests.cases, SHARES).cumsum()
+        odds = (
+            balanced_odds(chests.cases, SHARES) if recipe.balanced else np.ones(len(chests.cases))
+        )
+        self.odds = odds.cumsum()
         self.two_sided = two_sided_sources(chests.cases)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
@@ -49,7 +51,9 @@ class Draws(Dataset[dict[str, Any]]):
             pixels = augment.restyle(rng, chest.pixels)
             pixels = augment.scribble(rng, pixels, int(rng.choice([0, 0, 0, 2])))
         else:
-            pixels = augment.vary_exposure(rng, chest.pixels)
+            pixels = (
+                augment.vary_exposure(rng, chest.pixels) if self.recipe.exposure else chest.pixels
+            )
         jitter = augment.jitter(rng, prepare.size, degrees=10, zoom=(0.88, 1.12), shift=0.04)
         to_source = prepare.to_source(chest) @ jitter
 

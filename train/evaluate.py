@@ -1,25 +1,27 @@
 """Measure models on labelled films, and write each one's CSV, figures, plots and report."""
 
-import csv
 import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from covid_models import load, panel, store
 from covid_models.model import Model
 from covid_models.outputs import CLASSES
-from train import cards, tables
+from train import cards, tables, team
 from train.chests import Chests
 from train.consensus import combined
-from train.data import Case, DataError, in_split, read_cases
+from train.data import Case, DataError, in_split
 from train.figures import summarise
+from train.importers import read_cases
 from train.originals import originals_gap
 from train.plots import draw_plots
 from train.scoring import Scored, score
 from train.scout_report import measure_scout
+from train.sheets import write_table
+from train.study import SPLIT_FILE
 
 REPORTED_SPLITS = ("test", "external")
 LEFT_OUT = "left-out"
@@ -34,9 +36,10 @@ class Selection:
     splits: Sequence[str] | None = None
     sources: Sequence[str] | None = None
 
-    def sets(self, left_out: Sequence[str]) -> dict[str, list[Case]]:
+    def sets(self, model: Model) -> dict[str, list[Case]]:
         """Each split apart. With val come the sources that training left out, as one more set."""
-        cases = read_cases(self.data)
+        cases = _with_splits(read_cases(self.data), model)
+        left_out = model.stored.get("training", {}).get("leave_out", ())
         if unknown := set(self.sources or ()) - {case.source for case in cases}:
             raise DataError(f"The data has no source {unknown.pop()!r}.")
         cases = [case for case in cases if not self.sources or case.source in self.sources]
@@ -50,10 +53,21 @@ class Selection:
         return {name: members for name, members in sets.items() if members}
 
 
+def _with_splits(cases: Sequence[Case], model: Model) -> list[Case]:
+    """A film with no split is a test film, unless this model's own run put it elsewhere."""
+    own = model.folder / SPLIT_FILE if model.folder else None
+    made = {case.image: case for case in read_cases(own)} if own and own.is_file() else {}
+    return [
+        case if case.split else made.get(case.image.resolve(), replace(case, split="test"))
+        for case in cases
+    ]
+
+
 def evaluate(names: Sequence[str], selection: Selection, out: Path, record: bool) -> None:
     if list(names) == ["scout"] or _is_scout(Path(names[0])):
         folder = store.SHIPPED / "scout" if names[0] == "scout" else Path(names[0])
-        _evaluate_scout(folder, selection, out, record)
+        if team.leads():
+            _evaluate_scout(folder, selection, out, record)
         return
     models = [load(name) for name in names for name in (store.MODELS if name == "all" else [name])]
     if len({model.name for model in models}) < len(models):
@@ -61,20 +75,22 @@ def evaluate(names: Sequence[str], selection: Selection, out: Path, record: bool
     results: dict[Model, Sets] = {}
     for model in models:
         training = model.stored.get("training", {})
-        cases = selection.sets(training.get("leave_out", ()))
+        cases = selection.sets(model)
         sets = results[model] = {name: score(model, Chests(part)) for name, part in cases.items()}
+        if not team.leads():
+            continue
         figures = {name: summarise(records, model.classes) for name, records in sets.items()}
         if "test" in figures and not selection.sources:
             figures["test"]["originals_gap"] = originals_gap(model, selection.data)
         folder = out / model.name if len(models) > 1 else out
-        _write(folder, model.title, model.classes, sets, figures, training)
+        write_report(folder, model.title, model.classes, sets, figures, training)
         if record and model.folder:
             _record(model.folder, folder, figures, cards.model_card(model, figures))
-    if len(voters := panel.voters(models)) > 1:
+    if len(voters := panel.voters(models)) > 1 and team.leads():
         shared = [name for name in results[voters[0]] if all(name in results[m] for m in voters)]
         sets = {name: combined({m: results[m][name] for m in voters}) for name in shared}
         figures = {name: summarise(records, CLASSES) for name, records in sets.items()}
-        _write(out / "consensus", "Consensus", CLASSES, sets, figures, {})
+        write_report(out / "consensus", "Consensus", CLASSES, sets, figures, {})
         if record and sorted(model.name for model in voters) == sorted(store.MODELS):
             _record(panel.FOLDER, out / "consensus", figures, cards.consensus_card(figures))
 
@@ -86,12 +102,12 @@ def _is_scout(folder: Path) -> bool:
 def _evaluate_scout(folder: Path, selection: Selection, out: Path, record: bool) -> None:
     figures = measure_scout(folder, selection.data, selection.splits or REPORTED_SPLITS)
     _write_figures(out, "Scout", figures, store.read_config(folder)["training"])
-    _write_report(out, f"# Scout\n\n{tables.scout(figures)}\n")
+    _write_text(out, f"# Scout\n\n{tables.scout(figures)}\n")
     if record:
         _record(folder, out, figures, cards.scout_card(figures))
 
 
-def _write(
+def write_report(
     folder: Path,
     title: str,
     classes: Sequence[str],
@@ -104,7 +120,7 @@ def _write(
     _write_csv(folder / "films.csv", records, classes)
     first = next(iter(sets))
     draw_plots(folder / store.PLOTS, first, sets[first], classes, training.get("curve", []))
-    _write_report(
+    _write_text(
         folder,
         f"# {tables.as_text(title)}\n\n{tables.measurements(figures)}\n\n"
         f"## Worst mistakes\n\n{_worst(records)}\n",
@@ -119,30 +135,23 @@ def _write_figures(
     (folder / "figures.json").write_text(json.dumps(stored) + "\n", encoding="utf-8")
 
 
-def _write_report(folder: Path, text: str) -> None:
+def _write_text(folder: Path, text: str) -> None:
     (folder / "report.md").write_text(text, encoding="utf-8", errors="replace")
     print(f"The report is in {folder / 'report.md'}")
 
 
 def _write_csv(path: Path, records: Sequence[Scored], classes: Sequence[str]) -> None:
-    # The byte-order mark tells Excel that the file is UTF-8.
-    with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
-        table = csv.writer(file)
-        facts = ["image", "split", "source", "group", "truth", "status", "reason"]
-        table.writerow([*facts, "label", "uncertain", "abnormal", *classes])
-        for record in records:
-            case, seen = record.case, record.prediction
-            words = [str(case.image), case.split, case.source, case.group, case.label]
-            row: list[Any] = [*map(_as_cell, words), record.status, record.reason]
-            if seen:
-                numbers = [seen.abnormal, *seen.probabilities.values()]
-                row += [seen.label, seen.uncertain, *(round(number, 5) for number in numbers)]
-            table.writerow(row + [""] * (len(facts) + 3 + len(classes) - len(row)))
+    def row(record: Scored) -> list[object]:
+        case, seen = record.case, record.prediction
+        facts = [str(case.image), case.split, case.source, case.group, case.label]
+        numbers = (
+            [round(n, 5) for n in (seen.abnormal, *seen.probabilities.values())] if seen else []
+        )
+        call = [seen.label, seen.uncertain] if seen else []
+        return [*facts, record.status, record.reason, *call, *numbers]
 
-
-def _as_cell(text: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    head = ["image", "split", "source", "group", "truth", "status", "reason", "label", "uncertain"]
+    write_table(path, [*head, "abnormal", *classes], map(row, records))
 
 
 def _worst(records: Sequence[Scored]) -> str:

@@ -15,7 +15,8 @@ from covid_models.device import best_device
 from covid_models.film import read_film
 from covid_models.imagenet import load_imagenet
 from covid_models.networks.scout import Scout, Sighting
-from train.data import Case, DataError, in_split, read_cases, read_mask
+from train.data import Case, DataError, in_split, read_mask
+from train.importers import read_cases
 from train.loop import Batch, Schedule, low_precision, train
 from train.metrics import dice
 from train.scout_draws import ScoutDraws, read_strangers

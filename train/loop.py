@@ -14,10 +14,12 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
+from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from covid_models.device import best_device, on_device
 from covid_models.files import replacing
+from train import team
 from train.data import DataError
 
 CHECKPOINT_FORMAT = 1
@@ -73,28 +75,41 @@ def train(
     # ImageNet files hold dead channels whose values underflow; Intel CPUs crawl through those.
     torch.set_flush_denormal(True)
     device = best_device()
+    torch.backends.cudnn.benchmark = True
     on_device(network)
     learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(learning, weight_decay=schedule.decay, fused=True)
     average = copy.deepcopy(network.state_dict())
     state = _State(network, optimiser, average, json.loads(json.dumps(settings)), [], [])
     first = state.resume(checkpoint) if checkpoint.exists() else 0
+    if schedule.batch % team.size():
+        raise DataError(f"A batch of {schedule.batch} cannot be shared by {team.size()} processes.")
+    objective = team.in_step(_Objective(network, loss_of))
     loader = DataLoader(
         draws,
-        schedule.batch,
-        sampler=range(first * schedule.batch, schedule.steps * schedule.batch),
+        schedule.batch // team.size(),
+        sampler=range(
+            first * schedule.batch + team.rank(), schedule.steps * schedule.batch, team.size()
+        ),
         # On a CPU, workers would only take its cores. A frozen trunk's draws need the GPU.
         num_workers=8 if device.type == "cuda" and not getattr(network, "frozen_trunk", 0) else 0,
         pin_memory=device.type == "cuda",
     )
     averaged_from = min(schedule.steps - 1, round(schedule.steps * (1 - schedule.averaging)))
     saved = time.monotonic()
-    progress = tqdm(loader, initial=first, total=schedule.steps, unit="step", mininterval=5)
+    progress = tqdm(
+        loader,
+        initial=first,
+        total=schedule.steps,
+        unit="step",
+        mininterval=5,
+        disable=not team.leads(),
+    )
     for step, batch in enumerate(progress, first):
         torch.manual_seed(schedule.seed * 1_000_003 + step)
         network.train()
         optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
-        loss = loss_of({name: part.to(device, non_blocking=True) for name, part in batch.items()})
+        loss = objective({name: part.to(device, non_blocking=True) for name, part in batch.items()})
         loss.backward()
         nn.utils.clip_grad_norm_(learning, 5.0, foreach=True)
         optimiser.step()
@@ -108,15 +123,37 @@ def train(
             network.load_state_dict(average)
         if done * REPORTS // schedule.steps > step * REPORTS // schedule.steps:
             network.eval()
-            point = {"films": done * schedule.batch, "loss": sum(state.losses) / len(state.losses)}
+            everyones = team.gathered(state.losses)
+            point = {"films": done * schedule.batch, "loss": sum(everyones) / len(everyones)}
             state.curve.append({k: round(v, 4) for k, v in (point | validate()).items()})
             state.losses.clear()
-            progress.write(json.dumps(state.curve[-1]))
-        if done == schedule.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
+            _report(state.curve[-1], checkpoint.parent)
+        if team.leads() and (
+            done == schedule.steps or time.monotonic() - saved > CHECKPOINT_SECONDS
+        ):
             state.save(checkpoint, done)
             saved = time.monotonic()
     network.eval()
     return state.curve
+
+
+class _Objective(nn.Module):
+    """A whole step as one forward pass, which is what distributed training needs to see."""
+
+    def __init__(self, network: nn.Module, loss_of: Callable[[Batch], Tensor]) -> None:
+        super().__init__()
+        self.network, self.loss_of = network, loss_of
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.loss_of(batch)
+
+
+def _report(point: dict[str, float], folder: Path) -> None:
+    if team.leads():
+        tqdm.write(json.dumps(point))
+        with SummaryWriter(folder / "tensorboard") as board:
+            for name in point.keys() - {"films"}:
+                board.add_scalar(name, point[name], point["films"])
 
 
 def _blend(average: dict[str, Tensor], latest: dict[str, Tensor], share: float) -> None:

@@ -12,7 +12,7 @@ from train.data import LABELS
 from train.loop import Batch, low_precision
 from train.recipes import Recipe
 
-NORMAL, PNEUMONIA, COVID, OTHER = map(LABELS.index, ("normal", "pneumonia", "covid", "other"))
+NORMAL, PNEUMONIA, COVID, OTHER, NON_COVID = range(len(LABELS))
 
 
 def loss_of(model: Model, recipe: Recipe, batch: Batch) -> Tensor:
@@ -25,7 +25,7 @@ def loss_of(model: Model, recipe: Recipe, batch: Batch) -> Tensor:
             features = network.forward_features(batch["film"]).float()
     outputs = network.forward_head(features)
     logits = class_logits(outputs, recipe.output)
-    loss = _binary(outputs[:, -1], label != NORMAL, batch["two_sided"])
+    loss = _binary(outputs[:, -1], label != NORMAL, batch["two_sided"] & (label != NON_COVID))
     if recipe.output == "softmax":
         loss += _softmax(logits, label, model.classes, recipe.smoothing)
     else:

@@ -5,7 +5,7 @@ from pathlib import Path
 from covid_models import RefusedFilm
 from covid_models.model import Model
 from train import metrics
-from train.data import read_table
+from train.sheets import read_table
 
 
 def originals_gap(model: Model, data: Path) -> metrics.Figure | None:

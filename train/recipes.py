@@ -6,10 +6,13 @@ from typing import Any
 
 from train.data import DataError
 
+MAX_EPOCHS = 25
+
 
 @dataclass(frozen=True)
 class Recipe:
     films: int = 17_000  # augmented films seen in all
+    epochs: float = 0.0  # if above zero, it sets `films`
     batch: int = 16
     rate: float = 5e-4
     decay: float = 0.02
@@ -24,7 +27,9 @@ class Recipe:
     smoothing: float = 0.0  # of the softmax's labels
     # What a source that holds only sick films counts towards "is there a pneumonia pattern?".
     one_sided_weight: float = 0.25
-    restyle: bool = False  # imitate other detectors, beyond changes of exposure
+    balanced: bool = True  # draw classes about equally, and sources by the root of their size
+    exposure: bool = True  # vary gamma, sharpness, noise and compression
+    restyle: bool = False  # in place of that, imitate other detectors
     lesion_weight: float = 0.0  # how hard lesion marks pull on the heat map
     distinct: int = 12_000  # with a frozen trunk: how many augmented films go through it
 
@@ -32,9 +37,16 @@ class Recipe:
         for name in ("films", "batch", "rate", "size", "distinct"):
             if not getattr(self, name) > 0:
                 raise DataError(f"{name} must be above zero.")
+        if not 0 <= self.epochs < 10_000:
+            raise DataError("epochs must be from 0 to 10,000.")
         for name in ("averaging", "small_share", "early_share", "smoothing"):
             if not 0 <= getattr(self, name) <= 1:
                 raise DataError(f"{name} must be from 0 to 1.")
+
+    def sized_for(self, train_films: int) -> "Recipe":
+        """With no epochs given, a small set is not gone over more than MAX_EPOCHS times."""
+        films = round(self.epochs * train_films) or min(self.films, MAX_EPOCHS * train_films)
+        return replace(self, films=films)
 
     def changed(self, settings: Sequence[str]) -> "Recipe":
         recipe = self
@@ -54,17 +66,33 @@ class Recipe:
 
 RECIPES = {
     "lesion-guided": Recipe(
-        restyle=True, lesion_weight=2.0, pooling="peak", one_sided_weight=0.5, averaging=0.25
+        restyle=True,
+        lesion_weight=1.0,
+        pooling="peak",
+        one_sided_weight=0.5,
+        averaging=0.25,
+        small_share=0.75,
+        early_share=0.2,
     ),
     "two-question": Recipe(),
     "softmax": Recipe(output="softmax", smoothing=0.2),
-    "control": Recipe(output="softmax", view="blackout", size=128, films=10_000),
+    "control": Recipe(output="softmax", view="blackout", size=128, films=10_000, rate=1e-3),
 }
 DEFAULT = "lesion-guided"
 # What the default recipe changes for each network. These are the shipped runs.
-SHIPPED_RUNS: dict[str, list[str]] = {"scout": ["films=48000"]}
+SHIPPED_RUNS = {
+    "scout": "films=48000",
+    "dam-net": "films=32000 rate=4e-4 early_share=0.1",
+    "mksc": "films=24000 rate=1e-3",
+    "lw-covidnet": "films=32000 rate=2e-3 decay=0.05 early_share=1",
+    "vgg16": "films=48000 batch=32 rate=1e-3 decay=0.1 size=160 distinct=9000 lesion_weight=2 "
+    "small_share=0 early_share=1",
+}
 
 
 def recipe_for(model: str, name: str, classes: int) -> Recipe:
-    recipe = RECIPES[name].changed(SHIPPED_RUNS.get(model, []) if name == DEFAULT else [])
-    return recipe if classes == 3 else replace(recipe, output="softmax", pooling="mean")
+    recipe = RECIPES[name].changed(SHIPPED_RUNS.get(model, "").split() if name == DEFAULT else [])
+    if classes == 3:
+        return recipe
+    # Lesion marks say "sick", which is not the question that two classes ask.
+    return replace(recipe, output="softmax", pooling="mean", lesion_weight=0.0)

@@ -1,15 +1,18 @@
 """Run a model over labelled films and keep one record a film."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 from tqdm import tqdm
 
-from covid_models.model import Model
+from covid_models.chest import Chest
+from covid_models.model import Model, Raw
 from covid_models.pixels import place
 from covid_models.result import Explanation, Prediction
+from train import team
+from train.augment import as_bytes
 from train.chests import Chests, mask_over
 from train.data import Case
 
@@ -29,17 +32,31 @@ class Scored:
         return self.prediction.label if self.prediction else self.status
 
 
-def score(model: Model, chests: Chests) -> list[Scored]:
+def score(model: Model, chests: Chests, noise: float = 0.0) -> list[Scored]:
+    """`noise` is the spread of added Gaussian noise, as a share of each film's own."""
     records = [
         Scored(case, None, error.status, str(error)) for case, error in chests.failures.items()
     ]
-    starts = range(0, len(chests.cases), BATCH)
+    own, read = team.own_share(chests.cases), []
+    starts = range(0, len(own), BATCH)
     for start in tqdm(starts, desc=model.title, unit="batch", delay=3, mininterval=5):
-        cases: Sequence[Case] = chests.cases[start : start + BATCH]
-        batch = [chests[case] for case in cases]
-        for case, seen in zip(cases, model.interpret(batch, model.run(batch)), strict=True):
-            records.append(Scored(case, seen.prediction(), pointing=_pointing(case, seen)))
-    return records
+        cases = own[start : start + BATCH]
+        batch = [_noisy(chests[case], noise) if noise else chests[case] for case in cases]
+        read += scored(model, cases, batch, model.run(batch))
+    return records + team.gathered(read)
+
+
+def scored(model: Model, cases: Sequence[Case], chests: Sequence[Chest], raw: Raw) -> list[Scored]:
+    return [
+        Scored(case, seen.prediction(), pointing=_pointing(case, seen))
+        for case, seen in zip(cases, model.interpret(chests, raw), strict=True)
+    ]
+
+
+def _noisy(chest: Chest, noise: float) -> Chest:
+    pixels = chest.pixels
+    grain = np.random.default_rng(int(pixels.sum())).normal(0, noise * pixels.std(), pixels.shape)
+    return replace(chest, pixels=as_bytes(pixels + grain))
 
 
 def _pointing(case: Case, seen: Explanation) -> dict[str, float]:

@@ -15,7 +15,8 @@ from covid_models.film import read_film
 from covid_models.networks.scout import KINDS, POSES, Scout
 from covid_models.pixels import posed, resize, warp
 from train import augment, decoys
-from train.data import Case, balanced_odds, read_mask, read_table
+from train.data import Case, balanced_odds, read_mask
+from train.sheets import read_table
 
 SIDE = decoys.SIDE
 IGNORED = -100

@@ -14,7 +14,8 @@ from covid_models.networks.scout import POSES
 from covid_models.opacity import opacity_mask
 from covid_models.pixels import place, posed
 from train import augment, decoys, metrics
-from train.data import Case, in_split, read_cases, read_mask
+from train.data import Case, in_split, read_mask
+from train.importers import read_cases
 from train.scout_draws import read_strangers
 
 # Real pictures, from the packages named, of kinds that no training draw resembles.

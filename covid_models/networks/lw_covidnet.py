@@ -14,9 +14,11 @@ DROPOUT = 0.1
 BLOCKS = ((16, 2, 6), (32, 1, 6), (48, 2, 2), (64, 1, 2), (160, 2, 1), (320, 1, 1))
 
 
-def _standard(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
+def standard(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1
+) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2 * dilation, dilation, bias=False),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
@@ -28,7 +30,7 @@ class Separable(nn.Module):
         self.dilation = dilation
         wide = channels * MULTIPLIER
         self.depthwise = nn.Conv2d(wide, wide, 5, 1, 2 * dilation, dilation, wide, bias=False)
-        self.pointwise = _standard(wide, channels, 1)
+        self.pointwise = standard(wide, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.dilation == 1:
@@ -44,9 +46,10 @@ class Separable(nn.Module):
 class Block(nn.Module):
     def __init__(self, inputs: int, channels: int, stride: int, dilation: int) -> None:
         super().__init__()
-        self.enter = _standard(inputs, channels, 3 if stride > 1 else 1, stride)
+        self.shape = channels, dilation
+        self.enter = standard(inputs, channels, 3 if stride > 1 else 1, stride)
         self.layers = nn.ModuleList(Separable(channels, dilation) for _ in range(4))
-        self.merge = _standard(4 * channels, channels, 1)
+        self.merge = standard(4 * channels, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         steps = [self.enter(x)]
@@ -82,14 +85,14 @@ class LwCovidNet(Network):
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
         super().__init__()
-        self.trunk = nn.Sequential(_standard(1, 16, 3, 2), _standard(16, 24, 3, 2))
+        self.trunk = nn.Sequential(standard(1, 16, 3, 2), standard(16, 24, 3, 2))
         channels = 24
         for number, (width, stride, dilation) in enumerate(BLOCKS, 1):
             self.trunk.append(Block(channels, width, stride, dilation))
             if number > 3:
                 self.trunk.append(nn.Dropout(DROPOUT))
             channels = width
-        self.trunk.append(_standard(channels, 256, 1))
+        self.trunk.append(standard(channels, 256, 1))
         self.head: EdgeAttention = EdgeAttention(256, outputs, pooling)
 
     def look(self, films: Tensor) -> tuple[Tensor, dict[str, Tensor]]:

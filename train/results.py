@@ -1,0 +1,113 @@
+"""docs/results.md, written from recorded figures so that none is typed by hand."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from covid_models import panel, store
+from covid_models.networks import NETWORKS
+from train import tables
+from train.papers import PAPERS
+from train.tables import Figures, at, headline, shown
+
+DOCS = Path(__file__).parents[1] / "docs"
+RECORDED = DOCS / "figures"  # the figures.json of runs whose weights are not shipped
+TEMPLATE = Path(__file__).with_name("results.template.md")
+EXTERNAL = (
+    "Normal called normal",
+    "Normal called COVID-19",
+    "Other disease called normal, and not uncertain",
+)
+TRIALS = {
+    "val": (
+        "Accuracy",
+        "COVID-19 sensitivity",
+        "COVID-19 called normal",
+        "Hottest point in a lesion",
+    ),
+    "left-out": ("Normal called normal", "COVID-19 sensitivity", "COVID-19 called normal"),
+}
+
+
+def write_results() -> None:
+    shipped = {NETWORKS[name].title: _stored(store.SHIPPED / name) for name in store.MODELS}
+    parts = {
+        "method": tables.METHOD,
+        "shipped": _side_by_side(shipped | {"Consensus": _stored(panel.FOLDER)}),
+        "comparison": _side_by_side(_recorded("compared")),
+        "trials": _trials(_recorded("trials")),
+        "pointing": _pointing(shipped),
+        "scout": tables.scout(_stored(store.SHIPPED / "scout")),
+        "strangers": tables.scout(
+            {k: v for k, v in _run(RECORDED / "scout.json")["figures"].items() if "efused" in k}
+        ),
+        "papers": _papers(),
+    }
+    text = TEMPLATE.read_text(encoding="utf-8").format(**parts)
+    (DOCS / "results.md").write_text(text, encoding="utf-8")
+
+
+def _stored(folder: Path) -> Figures:
+    return dict(store.read_config(folder)["figures"])
+
+
+def _run(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes()))
+
+
+def _recorded(folder: str) -> dict[str, Figures]:
+    return {path.stem: _run(path)["figures"] for path in sorted((RECORDED / folder).glob("*.json"))}
+
+
+def _side_by_side(models: dict[str, Figures]) -> str:
+    sets = list(models.values())
+    rows = [[name, *(headline(f["test"], name) for f in sets)] for name in tables.HEADLINES]
+    rows += [
+        [f"External: {name}", *(headline(f["external"], name) for f in sets)] for name in EXTERNAL
+    ]
+    rows += [
+        [
+            f"{site}: Normal called normal",
+            *(headline(f["external"]["sources"][site], EXTERNAL[0]) for f in sets),
+        ]
+        for site in sets[0]["external"]["sources"]
+    ]
+    return tables.table(["", *models], rows)
+
+
+def _trials(runs: dict[str, Figures]) -> str:
+    rows = [
+        [f"{films}: {name}", *(headline(run[films], name) for run in runs.values())]
+        for films, names in TRIALS.items()
+        for name in names
+    ]
+    aucs = (shown(at(run, "left-out.classes.normal.auc"), False) for run in runs.values())
+    return tables.table(["", *runs], [*rows, ["left-out: AUC, sick v normal", *aucs]])
+
+
+def _pointing(models: dict[str, Figures]) -> str:
+    rows = [
+        [label, *(shown(at(f, f"test.pointing.all.{key}")) for f in models.values())]
+        for key, label in tables.POINTING.items()
+    ]
+    return tables.table(["", *models], rows)
+
+
+def _papers() -> str:
+    rows = []
+    for name, paper in PAPERS.items():
+        for arm_name, arm in paper.arms.items():
+            path, ours, how = RECORDED / "papers" / f"{name}.{arm_name}.json", "not run", ""
+            if path.is_file():
+                run = _run(path)
+                ours = headline(run["figures"]["held-out"], "Accuracy")
+                if noisy := run["figures"].get("noisy"):
+                    ours += f"; with noise {headline(noisy, 'Accuracy')}"
+                training = run["training"]
+                how = f"{training['epochs']:g} epochs at {training['size']} px"
+                how += f", {training['parts']} of {paper.folds} folds" if paper.folds else ""
+            theirs = f"{arm.accuracy}%" if arm.accuracy else ""
+            rows.append([NETWORKS[name].title, arm_name, theirs, ours, how])
+    notes = (f"- {NETWORKS[name].title}: {paper.difference}" for name, paper in PAPERS.items())
+    table = tables.table(["paper", "run", "its accuracy", "ours", "how"], rows)
+    return "\n".join([table, "", *notes])
