@@ -8,6 +8,8 @@ import numpy as np
 from covid_models.chest import Chest
 from covid_models.pixels import bounds, resize
 
+OPAQUE_FROM = -1.0  # log odds; on validation films, 0 misses the faint edges of a lesion
+
 Outline = list[tuple[float, float]]  # a closed line, in shares of the upright film
 
 
@@ -20,7 +22,7 @@ class Extent(NamedTuple):
 
 
 def opacity_mask(chest: Chest) -> np.ndarray:
-    return (resize(chest.masks[1], *chest.pixels.shape[::-1]) > 0) & chest.lungs
+    return (resize(chest.masks[1], *chest.pixels.shape[::-1]) > OPAQUE_FROM) & chest.lungs
 
 
 def extent(chest: Chest) -> Extent:

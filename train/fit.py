@@ -20,7 +20,7 @@ from covid_models.prepare import Preparation
 from train import cards, team
 from train.calibrate import calibrate
 from train.chests import Chests
-from train.data import Case, DataError, class_of, in_split
+from train.data import Case, DataError, class_of
 from train.draws import Draws, FrozenDraws
 from train.figures import summarise
 from train.loop import Schedule, train
@@ -132,9 +132,12 @@ def _finish(folder: Path, model: Model, val: Chests, training: dict[str, Any]) -
 
 
 def _with_every_class(cases: Sequence[Case], split: str, config: Config) -> list[Case]:
-    chosen = in_split(cases, split)
+    chosen = [case for case in cases if case.split == split]
     if missing := set(config.classes) - {class_of(case, config.classes) for case in chosen}:
-        raise DataError(f"The split {split} has no usable {missing.pop()} film.")
+        raise DataError(
+            f"The split {split} has no usable {missing.pop()} film. A patient's films stay in one "
+            "split, so each class needs several patients."
+        )
     return chosen
 
 
