@@ -1,9 +1,11 @@
 """What people build today: the same network in eager float32, pytorch-grad-cam and plain Gradio.
 
-`python -m benchmarks.peer` serves its page, and `python -m benchmarks.peer FILE` reads one film.
+`python -m benchmarks.peer serve` runs its page, `film FILE` is a minimal torch script,
+`folder DIR OUT` writes overlays in batches, and `four FILE` reads with every model.
 """
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -11,7 +13,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-from covid_models import load
+from covid_models import MODELS, store
+from covid_models.passes import stored_network
+
+BATCH = 8
 
 
 def read(path: Path) -> np.ndarray:
@@ -25,36 +30,39 @@ def read(path: Path) -> np.ndarray:
     return values.astype(np.float32) / values.max()
 
 
+def overlay(film: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    from pytorch_grad_cam.utils.image import show_cam_on_image
+
+    return np.asarray(show_cam_on_image(film[..., None], heat, use_rgb=True))
+
+
 class Peer:
-    def __init__(self, name: str) -> None:
-        model = load(name)
-        self.size = model.config.preparation.size
-        self.network = model.network.requires_grad_()
-        for parameter in self.network.parameters():
-            parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
+    def __init__(self, name: str = MODELS[0]) -> None:
+        self.size = store.read_config(store.SHIPPED / name)["preparation"]["size"]
+        self.network = stored_network(store.SHIPPED / name).requires_grad_()
 
     def tensor(self, film: np.ndarray) -> torch.Tensor:
         small = cv2.resize(film, (self.size, self.size), interpolation=cv2.INTER_AREA)
         return torch.from_numpy((small - small.mean()) / small.std())[None, None]
 
-    def explain(self, film: np.ndarray) -> tuple[list[float], np.ndarray]:
+    def explain(self, films: Sequence[np.ndarray]) -> tuple[torch.Tensor, list[np.ndarray]]:
         from pytorch_grad_cam import GradCAM
 
         with GradCAM(self.network, [self.network.trunk]) as cam:
-            heat = cam(self.tensor(film))[0]
-            return cam.outputs[0].softmax(0).tolist(), cv2.resize(heat, film.shape[::-1])
+            maps = zip(films, cam(torch.cat([self.tensor(film) for film in films])), strict=True)
+            return cam.outputs.softmax(1), [cv2.resize(m, film.shape[::-1]) for film, m in maps]
 
 
 def serve() -> None:
     import gradio as gr
-    from pytorch_grad_cam.utils.image import show_cam_on_image
+    import pytorch_grad_cam  # noqa: F401 - an app imports it at its top
 
-    peer = Peer("dam-net")
+    peer = Peer()
 
     def reading(picture: np.ndarray) -> tuple[dict[str, float], np.ndarray]:
-        colour = picture.astype(np.float32) / 255
-        shares, heat = peer.explain(colour[..., 0])
-        return dict(zip("abc", shares, strict=True)), show_cam_on_image(colour, heat, use_rgb=True)
+        film = picture[..., 0].astype(np.float32) / 255
+        shares, (heat,) = peer.explain([film])
+        return dict(zip("abc", shares[0].tolist(), strict=True)), overlay(film, heat)
 
     with gr.Blocks(analytics_enabled=False) as page:
         film = gr.Image()
@@ -62,10 +70,26 @@ def serve() -> None:
     page.launch(server_name="127.0.0.1", share=False)
 
 
+def film(path: Path) -> None:
+    peer = Peer()
+    with torch.no_grad():
+        print(peer.network(peer.tensor(read(path))).softmax(1))
+
+
+def folder(source: Path, out: Path) -> None:
+    peer, paths = Peer(), sorted(source.iterdir())
+    out.mkdir()
+    for start in range(0, len(paths), BATCH):
+        films = [read(path) for path in paths[start : start + BATCH]]
+        for path, pixels, heat in zip(paths[start:], films, peer.explain(films)[1], strict=False):
+            Image.fromarray(overlay(pixels, heat)).save(out / path.name, quality=95)
+
+
+def four(path: Path) -> None:
+    pixels = read(path)
+    for peer in [Peer(name) for name in MODELS]:
+        overlay(pixels, peer.explain([pixels])[1][0])
+
+
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        chosen = Peer("dam-net")
-        with torch.no_grad():
-            print(chosen.network(chosen.tensor(read(Path(sys.argv[1])))).softmax(1))
-    else:
-        serve()
+    globals()[sys.argv[1]](*map(Path, sys.argv[2:]))

@@ -1,10 +1,9 @@
 """Our waits beside the peer's: in turns, in one run, each time on a film that is new to both.
 
-python -m benchmarks.speed [python] [command] [page] [--rounds 5]
+python -m benchmarks.speed [python] [command] [page] [start] [folder] [--rounds 7]
 """
 
 import argparse
-import shutil
 import statistics
 import subprocess
 import sys
@@ -14,116 +13,153 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-import cv2
-import imagecodecs
-import numpy as np
-import pydicom
-from playwright.sync_api import Page, sync_playwright
+import psutil
 
 import covid_models
-from benchmarks import peer, servers
-from covid_app.examples import local_examples
-from covid_models.film import read_film
+from benchmarks import pages, peer
+from benchmarks.films import KINDS, PICTURES, Films, make_films, make_folder
 
-KINDS = ("256.jpg", "3000.jpg", "16-bit.png", "plain.dcm", "jpeg-2000.dcm")
-Films = dict[str, list[Path]]
 Reader = Callable[[Path], object]
-# Each is true once the new film's overlay is on the screen.
-OUR_OVERLAY = """name => document.querySelector('.read [data-part=status]').textContent
-    .startsWith(name + ',') && document.querySelector('.read canvas[data-overlay=true]')"""
-PEER_OVERLAY = """() => { const shown = document.querySelector('#overlay img');
-    return shown?.complete && shown.src !== window.last && (window.last = shown.src) }"""
 
 
-def make_films(folder: Path, count: int) -> Films:
-    whole = read_film(local_examples(None)[0][1]).pixels
-    for number in range(count):
-        film = whole[5 * number :, 3 * number :]
-        grain = np.random.default_rng(number).integers(0, 16, film.shape, np.uint16)
-        deep = film.astype(np.uint16) * 16 + grain
-        for side in (256, 3000):
-            sized = cv2.resize(film, (side, side), interpolation=cv2.INTER_AREA)
-            cv2.imwrite(str(folder / f"{number}-{side}.jpg"), sized)
-        cv2.imwrite(str(folder / f"{number}-16-bit.png"), deep * 16)
-        dataset = pydicom.Dataset()
-        dataset.SOPClassUID = pydicom.uid.ComputedRadiographyImageStorage
-        dataset.set_pixel_data(deep, "MONOCHROME2", 12)
-        dataset.save_as(folder / f"{number}-plain.dcm", enforce_file_format=True)
-        packed = imagecodecs.jpeg2k_encode(deep, codecformat="j2k")
-        dataset.PixelData = pydicom.encaps.encapsulate([bytes(packed)])
-        dataset.file_meta.TransferSyntaxUID = pydicom.uid.JPEG2000Lossless
-        dataset.save_as(folder / f"{number}-jpeg-2000.dcm", enforce_file_format=True)
-    return {kind: [folder / f"{number}-{kind}" for number in range(count)] for kind in KINDS}
+def row(what: str, kind: str, ours: float, theirs: float, unit: str = "ms") -> None:
+    print(f"| {what} | {kind} | {ours:.0f} {unit} | {theirs:.0f} {unit} | {theirs / ours:.1f} |")
+
+
+def timed(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return 1000 * (time.perf_counter() - start)
 
 
 def race(what: str, kind: str, films: Sequence[Path], ours: Reader, theirs: Reader) -> None:
-    def seconds(read: Reader, film: Path) -> float:
-        start = time.perf_counter()
-        read(film)
-        return time.perf_counter() - start
+    def rested(read: Reader, film: Path) -> float:
+        time.sleep(0.05)  # the other side's threads spin for a moment after its turn
+        return timed(read, film)
 
-    rounds = [(seconds(ours, film), seconds(theirs, film)) for film in films][1:]  # one warms up
+    rounds = [(rested(ours, film), rested(theirs, film)) for film in films][1:]  # one warms up
     our, their = (statistics.median(side) for side in zip(*rounds, strict=True))
-    print(f"| {what} | {kind} | {1000 * our:.0f} | {1000 * their:.0f} | {their / our:.1f} |")
+    row(what, kind, our, their)
+
+
+def peak_megabytes(*arguments: object) -> float:
+    """Run a module to its end, and give the most memory that it held."""
+    peak = 0
+    command = [sys.executable, "-m", *map(str, arguments)]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+    if process.returncode:
+        raise SystemExit(f"{command} failed")
+    return peak / 1e6
 
 
 def in_python(films: Films) -> None:
-    def ours(names: Sequence[str], film: Path) -> object:
+    def our_map(name: str, film: Path) -> object:
+        return models[name].explain(film).heatmap
+
+    def their_map(name: str, film: Path) -> object:
+        return peers[name].explain([peer.read(film)])
+
+    def our_overlays(film: Path) -> object:
         chest = covid_models.find_chest(film)
-        return [models[name].explain(chest).heatmap for name in names]
+        return [model.explain(chest).overlay() for model in models.values()]
 
-    def theirs(names: Sequence[str], film: Path) -> object:
+    def their_overlays(film: Path) -> object:
         pixels = peer.read(film)
-        return [peers[name].explain(pixels) for name in names]
+        return [peer.overlay(pixels, each.explain([pixels])[1][0]) for each in peers.values()]
 
-    first, *others = everyone = covid_models.MODELS
-    models = {name: covid_models.load(name) for name in everyone}
-    peers = {name: peer.Peer(name) for name in everyone}
-    races = [(first, [first], KINDS), *((name, [name], KINDS[:2]) for name in others)]
-    for what, names, kinds in [*races, ("all four", list(everyone), KINDS[:2])]:
-        for kind in kinds:
-            race(f"Python, {what}", kind, films[kind], partial(ours, names), partial(theirs, names))
+    models = {name: covid_models.load(name) for name in covid_models.MODELS}
+    peers = {name: peer.Peer(name) for name in covid_models.MODELS}
+    for name, model in models.items():
+        for kind in KINDS:
+            readers = partial(our_map, name), partial(their_map, name)
+            race(f"Python, {model.title}", kind, films[kind], *readers)
+    for kind in KINDS:
+        race("all four with overlays", kind, films[kind], our_overlays, their_overlays)
 
 
 def by_command(films: Films) -> None:
-    def run(*module: str) -> Reader:
-        command = [sys.executable, "-m", *module]
-        return lambda film: subprocess.run([*command, film], check=True, capture_output=True)
-
-    cold = run("covid_app", "predict"), run("benchmarks.peer")
-    race("command, from cold", KINDS[1], films[KINDS[1]][:3], *cold)
+    ours = partial(peak_megabytes, "covid_app", "predict")
+    theirs = partial(peak_megabytes, "benchmarks.peer", "film")
+    for kind in KINDS:
+        race("command, from cold", kind, films[kind][:4], ours, theirs)
+    film = films[KINDS[1]][0]
+    our_size = ours(film, "--model", "all", "--overlays", film.parent / "four")
+    row(
+        "peak memory, all four",
+        KINDS[1],
+        our_size,
+        peak_megabytes("benchmarks.peer", "four", film),
+        "MB",
+    )
 
 
 def on_the_page(films: Films) -> None:
-    def drop(page: Page, painted: str, film: Path) -> None:
-        page.locator("input[type=file]").first.set_input_files(film)
-        page.wait_for_function(painted, arg=film.name, timeout=120_000)
+    with pages.browser() as browser, pages.ours(browser) as ours, pages.peer(browser) as theirs:
+        for kind in PICTURES:
+            race("page, drop to overlay", kind, films[kind], ours.drop, theirs.drop)
 
-    with (
-        servers.ours() as (our_url, _),
-        servers.started("benchmarks.peer") as (their_url, _),
-        sync_playwright() as playwright,
-    ):
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        ours, theirs = browser.new_page(), browser.new_page()
-        ours.goto(our_url)
-        ours.wait_for_selector(".read[data-ready]")
-        theirs.goto(their_url)
-        for kind in KINDS[:2]:  # the peer's page clips a 16-bit PNG, and takes no DICOM
-            readers = partial(drop, ours, OUR_OVERLAY), partial(drop, theirs, PEER_OVERLAY)
-            race("page, drop to overlay", kind, films[kind], *readers)
+
+def from_the_start(films: Films) -> None:
+    starts: dict[object, list[float]] = {pages.ours: [], pages.peer: []}
+    firsts, laters = [], []
+    with pages.browser() as browser:
+        for start in [pages.ours, pages.peer] * 3:
+            began = time.perf_counter()
+            with start(browser) as page:
+                starts[start].append(1000 * (time.perf_counter() - began))
+                if start is pages.ours:
+                    first, *rest = (timed(page.drop, film) for film in films[KINDS[1]])
+                    firsts.append(first)
+                    laters += rest
+    our, their = map(statistics.median, starts.values())
+    row("start to a usable page", "", our, their)
+    first, later = statistics.median(firsts), statistics.median(laters)
+    print(f"| first reading, then later ones | {KINDS[1]} | {first:.0f}, {later:.0f} ms | | |")
+
+
+def in_a_folder(films: Films, counts: Sequence[int]) -> None:
+    def report(what: str, count: int, work: Callable[[], float]) -> float:
+        start = time.perf_counter()
+        size = work()
+        rate = count / (time.perf_counter() - start)
+        print(f"| {what} | {count:,} | {rate:.1f} | {rate / (theirs or rate):.1f} | {size:.0f} |")
+        return rate
+
+    def worklist(folder: Path) -> float:
+        with pages.browser() as browser, pages.ours(browser) as page:
+            return page.read_folder(folder)
+
+    print("\n| who | films | a second | ratio | peak MB |\n|---|---|---|---|---|")
+    scratch, theirs = films[KINDS[0]][0].parent, 0.0
+    for count in counts:
+        folder, out = make_folder(scratch / str(count), count), scratch / f"overlays-{count}"
+        batches = partial(peak_megabytes, "benchmarks.peer", "folder", folder, scratch / "peer")
+        theirs = theirs or report("peer, with overlays", count, batches)
+        command = partial(peak_megabytes, "covid_app", "predict", folder, "--overlays", out)
+        report("command, with overlays", count, command)
+        report("worklist", count, partial(worklist, folder))
 
 
 def main() -> None:
-    parts = {"python": in_python, "command": by_command, "page": on_the_page}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("parts", nargs="*", help="by default all")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--counts", type=int, nargs="+", default=[1000, 10_000], help="of a folder")
     options = parser.parse_args()
+    parts: dict[str, Callable[[Films], None]] = {
+        "python": in_python,
+        "command": by_command,
+        "page": on_the_page,
+        "start": from_the_start,
+        "folder": partial(in_a_folder, counts=options.counts),
+    }
     with tempfile.TemporaryDirectory() as folder:
         films = make_films(Path(folder), options.rounds + 1)
-        print("| what | film | ours, ms | peer, ms | ratio |\n|---|---|---|---|---|")
-        for name in options.parts:
+        print("| what | film | ours | peer | ratio |\n|---|---|---|---|---|")
+        for name in options.parts or parts:
             parts[name](films)
 
 

@@ -16,7 +16,6 @@ from torchvision.models import densenet121
 from torchvision.transforms import v2
 
 from covid_models.device import best_device
-from covid_models.model import Model
 from train.chests import Chests
 from train.data import LABELS, Case, in_split
 from train.draws import Draws
@@ -49,12 +48,12 @@ def plain(cases: Sequence[Case], recipe: Recipe) -> float:
 def ours(chests: Chests, recipe: Recipe) -> float:
     with tempfile.TemporaryDirectory() as folder:
         config = Run("dam-net", Path(folder), recipe).config(chests.cases)
-        model = Model("dam-net", config.build(), config)
+        network = config.build()
         start = time.perf_counter()
         train(
-            model.network,
+            network,
             Draws(chests, recipe, config.preparation, seed=0),
-            lambda batch: loss_of(model, recipe, batch),
+            lambda batch: loss_of(network, config, recipe, batch),
             dict,
             Schedule(recipe.films, recipe.batch, recipe.rate),
             Path(folder, "checkpoint"),

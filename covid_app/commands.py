@@ -12,6 +12,8 @@ from covid_app import phrases, records
 from covid_app.errors import UnusableRequest
 from covid_app.folders import files_under
 from covid_models import MODELS, RefusedFilm, UnreadableFilm, UnusableWeights, find_chest, load
+from covid_models.chest import shipped_finder
+from covid_models.files import cache_folder
 from covid_models.model import Model
 from covid_models.panel import consensus
 from covid_models.result import Explanation, Prediction
@@ -121,9 +123,8 @@ def report(
 
 
 def fetch() -> None:
-    from covid_models.imagenet import cached_path
-
+    shipped_finder()
     for model in map(load, MODELS):
-        if model.network.frozen_trunk and model.network.imagenet:
-            print(f"{model.title}'s ImageNet layers are in {cached_path(model.network.imagenet)}")
-    print("Every model now works without a network.")
+        if model.config.listing.fetches:
+            model.network  # noqa: B018 - its graph may be there without the layers themselves
+    print(f"Every model now works without a network. What they need is in {cache_folder()}")

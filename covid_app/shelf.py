@@ -20,7 +20,7 @@ class Shelf:
             add_model(models, load(folder))
         self._loaded = {model.name: model for model in models}
         self.folders: dict[str, Path] = {name: store.SHIPPED / name for name in MODELS}
-        self.folders |= {model.name: model.folder for model in models if model.folder}
+        self.folders |= {model.name: model.folder for model in models}
         self.configs = {name: store.read_config(folder) for name, folder in self.folders.items()}
         self._loading = {name: threading.Lock() for name in self.folders}
 
@@ -48,14 +48,14 @@ class Shelf:
     def describe(self, name: str) -> dict[str, Any]:
         """What the page needs to know of a model before it is loaded."""
         config = self.configs[name]
-        network = NETWORKS[config["architecture"]]
+        listing = NETWORKS[config["architecture"]]
         measured = config.get("figures", {}).get("test", {}).get("classes", {}).get("covid", {})
         return {
             "title": self.title(name),
             "classes": config["classes"],
-            "attention": network.attention_notes,
-            "guided": network.guided,
-            "fetches": network.frozen_trunk,
+            "attention": listing.attention,
+            "guided": listing.guided,
+            "fetches": listing.fetches,
             "sensitivity": measured.get("sensitivity"),
             "specificity": measured.get("specificity"),
         }

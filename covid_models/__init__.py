@@ -23,7 +23,7 @@ __all__ = [
     "load",
 ]
 
-# These need torch, which takes seconds to import, so they wait until they are asked for.
+# These import large libraries, so they wait until they are asked for.
 _HOMES = {"load": "model", "find_chest": "chest", "consensus": "panel", "extent": "opacity"}
 
 

@@ -7,15 +7,14 @@ from typing import IO, NamedTuple
 
 import cv2
 import numpy as np
-import torch
 
-from covid_models import store
-from covid_models.device import best_device, on_device
+from covid_models import runtime, store
 from covid_models.errors import RefusedFilm
 from covid_models.film import Film, Source, read_film
-from covid_models.networks.scout import KINDS, Scout
 from covid_models.pixels import Box, bounds, posed, resize, shrink, standardise
 
+SCOUT_SIDE = 128
+KINDS = ("frontal", "lateral", "scan", "other-part", "picture")
 NOT_A_CHEST = "This is not a frontal chest X-ray"
 RESEMBLES = {
     "lateral": "a lateral view",
@@ -98,9 +97,7 @@ class ChestFinder:
     def __init__(self, folder: Path) -> None:
         self.config = store.read_config(folder)
         self.limits = self.config["limits"]
-        scout = Scout()
-        store.read_tensors(folder, scout, self.config["sha256"])
-        self.scout = on_device(scout).eval()
+        self._scout = runtime.runner(folder)
 
     def find(self, film: Film) -> Chest:
         if film.modality in OTHER_MODALITIES:
@@ -136,19 +133,13 @@ class ChestFinder:
             chest = Chest(pixels, seen.masks, region, turns, inverted, film)
         return chest, seen
 
-    @torch.inference_mode()
     def _glance(self, pixels: np.ndarray) -> Glance:
-        seen = self.scout(torch.from_numpy(scout_input(pixels))[None].to(best_device()))
-        return Glance(
-            seen.kind[0].softmax(0).cpu().numpy(),
-            int(seen.pose.argmax()),
-            seen.masks[0].contiguous().cpu().numpy(),
-            float(self.scout.strangeness(seen.look)),
-        )
+        kinds, poses, masks, strangeness = self._scout(scout_input(pixels))
+        return Glance(kinds, int(poses.argmax()), masks, float(strangeness))
 
 
 def scout_input(pixels: np.ndarray) -> np.ndarray:
-    return standardise(resize(pixels, Scout.size, Scout.size))[None]
+    return standardise(resize(pixels, SCOUT_SIDE, SCOUT_SIDE))[None]
 
 
 def _without_border(pixels: np.ndarray) -> Box:

@@ -2,12 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from covid_models.networks import NETWORKS
-from covid_models.networks.base import POOLINGS, Network
-from covid_models.outputs import CLASS_SETS, CLASSES, OUTPUTS, output_count
+from covid_models import store
+from covid_models.errors import UnusableWeights
+from covid_models.networks import NETWORKS, Listing
+from covid_models.outputs import CLASS_SETS, CLASSES, OUTPUTS, POOLINGS, output_count
 from covid_models.prepare import Preparation
+
+if TYPE_CHECKING:
+    from covid_models.networks.base import Network
 
 
 @dataclass(frozen=True)
@@ -56,5 +61,22 @@ class Config:
             Calibration(**stored["calibration"]),
         )
 
-    def build(self) -> Network:
-        return NETWORKS[self.architecture](output_count(self.output, self.classes), self.pooling)
+    @property
+    def listing(self) -> Listing:
+        return NETWORKS[self.architecture]
+
+    def build(self) -> "Network":
+        return self.listing.build(output_count(self.output, self.classes), self.pooling)
+
+
+def read_classifier(folder: Path) -> tuple[Config, dict[str, Any]]:
+    """The checked part of a folder's config.json, and all of it."""
+    stored = store.read_config(folder)
+    try:
+        if not isinstance(stored["sha256"], str):
+            raise TypeError("sha256 must be text")
+        return Config.parse(stored), stored
+    except KeyError as error:
+        raise UnusableWeights(f"{folder / store.CONFIG} lacks the entry {error}.") from None
+    except (TypeError, ValueError) as error:
+        raise UnusableWeights(f"{folder / store.CONFIG} is wrong: {error}.") from None

@@ -12,6 +12,6 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def on_device(network: AnyModule) -> AnyModule:
-    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+def on_device(network: AnyModule, device: torch.device) -> AnyModule:
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network

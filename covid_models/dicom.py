@@ -3,11 +3,14 @@
 import hashlib
 import io
 import logging
+import os
 import secrets
 import warnings
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 import pydicom
@@ -16,7 +19,7 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, pixel_array
 
 from covid_models.errors import UnreadableFilm
-from covid_models.film import Film, check_size, to_8_bits
+from covid_models.film import Film, check_size, spread, thinned, to_8_bits, useful_range
 
 # pydicom quotes header values, names among them, when it complains about them.
 logging.getLogger("pydicom").disabled = True
@@ -27,7 +30,9 @@ _PATIENT_KEY = secrets.token_bytes(16)
 _CODECS: dict[str, Any] = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, imagecodecs.jpeg8_decode),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, imagecodecs.jpegls_decode),
-    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, imagecodecs.jpeg2k_decode),
+    **dict.fromkeys(
+        uid.JPEG2000TransferSyntaxes, partial(imagecodecs.jpeg2k_decode, numthreads=os.cpu_count())
+    ),
 }
 
 
@@ -60,16 +65,18 @@ def _grey(dataset: pydicom.Dataset) -> np.ndarray:
         stored = apply_color_lut(stored, dataset)[..., :3]
     if stored.ndim == 3:
         return to_8_bits(stored @ np.array([0.299, 0.587, 0.114], np.float32))
+    if stored.itemsize > 2:
+        return to_8_bits(_shown(stored, dataset))
     # The LUTs are applied to each possible value once, not to each of millions of pixels.
-    least, most = int(stored.min()), int(stored.max())
-    by_table = stored.itemsize <= 2
-    values = np.arange(least, most + 1, dtype=stored.dtype) if by_table else stored
-    shown = _windowed(apply_modality_lut(values, dataset), dataset).astype(np.float32)
-    if dataset.PhotometricInterpretation == "MONOCHROME1" or (
-        dataset.get("PresentationLUTShape") == "INVERSE"
-    ):
-        shown = -shown
-    return to_8_bits(shown[stored.astype(np.int32) - least] if by_table else shown)
+    codes = stored.view(f"u{stored.itemsize}")
+    table = _shown(np.arange(256**stored.itemsize, dtype=codes.dtype).view(stored.dtype), dataset)
+    return cv2.LUT(codes, spread(table[None], *useful_range(table[thinned(codes)])))
+
+
+def _shown(stored: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
+    shown = _windowed(apply_modality_lut(stored, dataset), dataset).astype(np.float32)
+    inverse = dataset.get("PresentationLUTShape") == "INVERSE"
+    return -shown if inverse or dataset.PhotometricInterpretation == "MONOCHROME1" else shown
 
 
 def _stored_values(dataset: pydicom.Dataset) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Writing a file so that a kill leaves the old one or the new one, never half of either."""
+"""Where downloads and graphs are kept, and writing a file safely."""
 
 import os
 from collections.abc import Iterator
@@ -6,10 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def cache_folder() -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HOME) / "covid-cxr"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
+    """A kill leaves the old file or the new one, never half of either."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    draft = path.with_name(f".part-{os.getpid()}.{path.name}")
     try:
         yield draft
         draft.replace(path)

@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
@@ -60,10 +61,14 @@ def check_size(width: int, height: int) -> None:
         )
 
 
+def thinned(values: np.ndarray) -> np.ndarray:
+    step = max(1, min(values.shape) // 256)
+    return values[::step, ::step]
+
+
 def useful_range(values: np.ndarray) -> tuple[float, float]:
     """Darkest and brightest value, fenced so that a burnt-in marker cannot flatten the rest."""
-    step = max(1, min(values.shape[:2]) // 256)
-    least, low, high, most = np.percentile(values[::step, ::step], [0, 1, 99, 100])
+    least, low, high, most = np.percentile(values, [0, 1, 99, 100])
     if high == low:
         return float(least), float(most)
     fence = (high - low) / 2
@@ -72,11 +77,15 @@ def useful_range(values: np.ndarray) -> tuple[float, float]:
 
 def to_8_bits(values: np.ndarray) -> np.ndarray:
     """Spread the useful range of any numeric picture over 0 to 255."""
-    scaled = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
-    low, high = useful_range(scaled)
-    scaled -= low
-    scaled *= 255 / max(high - low, 1e-6)
-    return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+    if values.dtype != np.uint16:
+        values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
+    return spread(values, *useful_range(thinned(values)))
+
+
+def spread(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    gain = 255 / max(high - low, 1e-6)
+    # One pass that scales, rounds and clips.
+    return cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=cv2.CV_8U)
 
 
 def _too_many_pixels() -> UnreadableFilm:

@@ -1,8 +1,10 @@
 """Grad-CAM (Selvaraju et al., 2017), without hooks: only the head is differentiated."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from covid_models.logits import class_logits, evidence
 from covid_models.networks.base import Network
 
 
@@ -25,11 +27,13 @@ class _OnlyRisingGradient(torch.autograd.Function):
         return gradients[0].clamp_min(0)
 
 
-def guided_features(network: Network, films: Tensor) -> Tensor:
-    """Features whose gradient is guided backpropagation (Springenberg et al., 2015)."""
-    x = films
-    for layer in network.trunk:
-        x = layer(x)
-        if isinstance(layer, nn.ReLU):
-            x = _OnlyRisingGradient.apply(x)
-    return x
+def guided_gradient(network: Network, output: str, film: np.ndarray, target: int) -> np.ndarray:
+    """Guided backpropagation (Springenberg et al., 2015), from a class to the film's pixels."""
+    with torch.inference_mode(False), torch.enable_grad():
+        x = films = torch.from_numpy(film)[None].requires_grad_()
+        for layer in network.trunk:
+            x = layer(x)
+            if isinstance(layer, nn.ReLU):
+                x = _OnlyRisingGradient.apply(x)
+        score = evidence(class_logits(network.forward_head(x), output))[0, target]
+        return torch.autograd.grad(score, films)[0][0, 0].numpy()

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from covid_models.errors import UnusableWeights
-from covid_models.files import replacing
+from covid_models.files import cache_folder, replacing
 
 FILE = "model.safetensors"
 CHUNK = 1 << 22
@@ -31,9 +31,7 @@ def load_imagenet(trunk: nn.Module, repo: str, prefix: str) -> None:
 
 
 def cached_path(repo: str) -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_HOME) / "covid-cxr" / f"{repo.replace('/', '--')}.safetensors"
+    return cache_folder() / f"{repo.replace('/', '--')}.safetensors"
 
 
 def _for_grey(tensor: Tensor, own: Tensor) -> Tensor:

@@ -2,44 +2,34 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from covid_models import gradcam, hub, store
+from covid_models import hub, runtime, store
 from covid_models.chest import Chest, find_chest
-from covid_models.config import Config
-from covid_models.device import best_device, on_device
+from covid_models.config import Config, read_classifier
 from covid_models.errors import UnusableWeights
 from covid_models.film import Source
-from covid_models.networks.base import Network
-from covid_models.outputs import class_logits, evidence
 from covid_models.pixels import resize
 from covid_models.result import GUIDED, Explanation, Prediction
 
-
-class Raw(NamedTuple):
-    """One pass of the network, before calibration."""
-
-    outputs: Tensor  # (films, outputs)
-    heat: Tensor  # (films, classes, rows, columns) Grad-CAM in log odds
-    attention: dict[str, Tensor]
+if TYPE_CHECKING:
+    from covid_models.networks.base import Network
 
 
+@dataclass(eq=False)
 class Model:
-    """Holds no state between calls, so threads may share one."""
+    """Keeps nothing of a film between calls, and threads may share one."""
 
-    def __init__(
-        self, name: str, network: Network, config: Config, stored: dict[str, Any] | None = None
-    ) -> None:
-        self.name, self.config = name, config
-        self.network = on_device(network)
-        self.stored = stored or {}  # all of config.json: measured figures, training, version
-        self.folder: Path | None = None
+    name: str
+    config: Config = field(repr=False)
+    run: runtime.Runner = field(repr=False)
+    folder: Path
+    stored: dict[str, Any] = field(repr=False)  # all of config.json: figures, training, version
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -47,11 +37,18 @@ class Model:
 
     @property
     def title(self) -> str:
-        return self.network.title if self.name in store.MODELS else self.name
+        return self.config.listing.title if self.name in store.MODELS else self.name
 
     @property
     def version(self) -> str:
-        return str(self.stored.get("sha256", ""))[:12]
+        return str(self.stored["sha256"])[:12]
+
+    @cached_property
+    def network(self) -> "Network":
+        """The PyTorch module, on the CPU. A reading does not need it."""
+        from covid_models.passes import stored_network
+
+        return stored_network(self.folder)
 
     def predict(self, film: Source | Chest) -> Prediction:
         """Raises UnreadableFilm or RefusedFilm, each with its reason."""
@@ -64,66 +61,36 @@ class Model:
                 f"No class is named {target!r}. Choose from: {', '.join(self.classes)}."
             )
         chest = find_chest(film)
-        (explanation,) = self.interpret([chest], self.run([chest]))
+        explanation = self.interpret(chest, self.run(self.config.preparation(chest)))
         return replace(explanation, target=target) if target else explanation
 
-    def run(self, chests: Sequence[Chest]) -> Raw:
-        with torch.inference_mode(False):
-            with torch.no_grad():
-                features, attention = self.network.look(self._inputs(chests))
-            with torch.enable_grad():
-                outputs = self.network.forward_head(features.requires_grad_())
-                scores = self.evidence(outputs).unbind(1)
-                heat = torch.stack([gradcam.votes(score, features) for score in scores], 1)
-        maps = {name: grid.cpu() for name, grid in attention.items()}
-        return Raw(outputs.detach().cpu(), heat.detach().relu().cpu(), maps)
-
-    def evidence(self, outputs: Tensor) -> Tensor:
-        return evidence(class_logits(outputs, self.config.output))
-
-    def interpret(self, chests: Sequence[Chest], raw: Raw) -> list[Explanation]:
-        calibration = self.config.calibration
-        outputs = raw.outputs.double() * torch.tensor(calibration.scale)
-        outputs += torch.tensor(calibration.shift)
-        probabilities = class_logits(outputs, self.config.output).softmax(1)
-        # One scale for every film, so weak evidence stays weak. Only a stronger map is scaled down.
-        heat = raw.heat / raw.heat.amax((2, 3), keepdim=True).clamp_min(calibration.strong_heat)
-        explanations = []
-        for n, chest in enumerate(chests):
-            verdict = Prediction.decide(
-                dict(zip(self.classes, probabilities[n].tolist(), strict=True)),
-                float(outputs[n, -1].sigmoid()),
-                calibration.confident,
-                chest.corrections,
-            )
-            grids = dict(zip(self.classes, heat[n].numpy(), strict=True))
-            grids |= {name: maps[n].numpy() for name, maps in raw.attention.items()}
-            box = self.config.preparation.box(chest).within(chest.region)
-            explanations.append(
-                Explanation(
-                    **vars(verdict), target=verdict.label, chest=chest, box=box, grids=grids
-                )
-            )
-        return explanations
+    def interpret(self, chest: Chest, computed: Sequence[np.ndarray]) -> Explanation:
+        probabilities, abnormal, heat, *attention = computed
+        verdict = Prediction.decide(
+            dict(zip(self.classes, probabilities.tolist(), strict=True)),
+            float(abnormal),
+            self.config.calibration.confident,
+            chest.corrections,
+        )
+        grids = dict(zip(self.classes, heat, strict=True))
+        grids |= zip(self.config.listing.attention, attention, strict=False)
+        box = self.config.preparation.box(chest).within(chest.region)
+        return Explanation(**vars(verdict), target=verdict.label, chest=chest, box=box, grids=grids)
 
     def guide(self, explanation: Explanation) -> Explanation:
         """Add guided Grad-CAM for the explanation's class, at the price of a backward pass."""
-        if not self.network.guided:
+        if not self.config.listing.guided:
             raise ValueError(f"{self.title} has no guided Grad-CAM.")
-        with torch.inference_mode(False), torch.enable_grad():
-            films = self._inputs([explanation.chest]).requires_grad_()
-            outputs = self.network.forward_head(gradcam.guided_features(self.network, films))
-            score = self.evidence(outputs)[0, self.classes.index(explanation.target)]
-            detail = torch.autograd.grad(score, films)[0][0, 0].abs().cpu().numpy()
+        from covid_models.gradcam import guided_gradient
+
+        film = self.config.preparation(explanation.chest)
+        target = self.classes.index(explanation.target)
+        detail = np.abs(guided_gradient(self.network, self.config.output, film, target))
         heat = resize(explanation.smooth(explanation.target), *detail.shape)
         guided = detail * heat
         # As strong at its peak as the Grad-CAM that it sharpens.
         guided = (guided / max(float(np.percentile(guided, 99.5)), 1e-12)).clip(0, 1) * heat.max()
         return replace(explanation, grids=explanation.grids | {GUIDED: guided})
-
-    def _inputs(self, chests: Sequence[Chest]) -> Tensor:
-        films = np.stack([self.config.preparation(chest) for chest in chests])
-        return torch.from_numpy(films).to(best_device())
 
 
 def load(name: str | os.PathLike[str] = "dam-net", revision: str | None = None) -> Model:
@@ -138,20 +105,9 @@ def load(name: str | os.PathLike[str] = "dam-net", revision: str | None = None) 
         raise UnusableWeights(
             f"{os.fspath(name)!r} is neither a folder nor one of {', '.join(store.MODELS)}."
         )
-    stored = store.read_config(folder)
-    try:
-        config, sha256 = Config.parse(stored), stored["sha256"]
-    except KeyError as error:
-        raise UnusableWeights(f"{folder / store.CONFIG} lacks the entry {error}.") from None
-    except (TypeError, ValueError) as error:
-        raise UnusableWeights(f"{folder / store.CONFIG} is wrong: {error}.") from None
-    with torch.inference_mode(False):
-        network = config.build()
-        store.read_tensors(folder, network, sha256)
-        own_name = str(name) if published else folder.resolve().name
-        # A user's folder must not pass for the shipped model whose name it shares.
-        if own_name in store.MODELS and folder.resolve().parent != store.SHIPPED.resolve():
-            own_name = f"{folder.resolve().parent.name}/{own_name}"
-        model = Model(own_name, network.eval().requires_grad_(False), config, stored)
-    model.folder = folder
-    return model
+    config, stored = read_classifier(folder)
+    own_name = str(name) if published else folder.resolve().name
+    # A user's folder must not pass for the shipped model whose name it shares.
+    if own_name in store.MODELS and folder.resolve().parent != store.SHIPPED.resolve():
+        own_name = f"{folder.resolve().parent.name}/{own_name}"
+    return Model(own_name, config, runtime.runner(folder), folder.absolute(), stored)

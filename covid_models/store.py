@@ -26,11 +26,17 @@ _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
 
 
-def read_config(folder: Path) -> dict[str, Any]:
+def read_bytes(path: Path) -> bytes:
     try:
-        config = json.loads((folder / CONFIG).read_bytes())
+        return path.read_bytes()
     except OSError as error:
-        raise UnusableWeights(f"{folder / CONFIG} cannot be opened: {error.strerror}.") from None
+        raise UnusableWeights(f"{path} cannot be opened: {error.strerror}.") from None
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    text = read_bytes(folder / CONFIG)
+    try:
+        config = json.loads(text)
     except ValueError as error:
         raise UnusableWeights(f"{folder / CONFIG} is not valid JSON: {error}.") from None
     found = config.get("format") if isinstance(config, dict) else None
@@ -76,12 +82,9 @@ def read_tensors(folder: Path, network: "Network | Scout", sha256: str) -> None:
 
     from covid_models.imagenet import load_imagenet
 
-    path = folder / TENSORS
+    path, data = folder / TENSORS, read_bytes(folder / TENSORS)
     try:
-        data = path.read_bytes()
         tensors = load(data)
-    except OSError as error:
-        raise UnusableWeights(f"{path} cannot be opened: {error.strerror}.") from None
     except SafetensorError as error:
         raise UnusableWeights(f"{path} is cut off or damaged: {error}.") from None
     own = _own_tensors(network)

@@ -24,8 +24,8 @@ def test_members_are_read_once_and_the_zip_is_then_closed():
 
 
 def test_limits_are_checked_before_anything_is_unpacked(monkeypatch):
-    with pytest.raises(UnusableRequest, match="too many files: the limit is 1000"):
-        Archive(io.BytesIO(films.zipped({str(n): b"" for n in range(1001)})))
+    with pytest.raises(UnusableRequest, match="too many files: the limit is 10,000"):
+        Archive(io.BytesIO(films.zipped({str(n): b"" for n in range(10_001)})))
     with pytest.raises(UnreadableFilm, match="100 MB"):
         Archive(io.BytesIO(films.zipped({"bomb": bytes(10**8 + 1)}))).take(0)
     monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 500)

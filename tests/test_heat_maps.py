@@ -9,9 +9,9 @@ import torch
 from pytorch_grad_cam import GradCAM
 from torch import nn
 
-from covid_models import find_chest
+from covid_models import find_chest, passes
 from covid_models.film import Film
-from covid_models.model import Model
+from covid_models.logits import class_logits, evidence
 from covid_models.networks.lw_covidnet import MULTIPLIER, Separable
 from covid_models.pixels import Box, bounds
 from covid_models.result import GUIDED
@@ -22,11 +22,11 @@ class Tapped(nn.Module):
 
     def __init__(self, model):
         super().__init__()
-        self.network, self.tap, self.evidence = model.network, nn.Identity(), model.evidence
+        self.network, self.tap, self.output = model.network, nn.Identity(), model.config.output
 
     def forward(self, films):
         features = self.tap(self.network.forward_features(films).requires_grad_())
-        return self.evidence(self.network.forward_head(features))
+        return evidence(class_logits(self.network.forward_head(features), self.output))
 
 
 @pytest.mark.parametrize("number", range(4))
@@ -66,14 +66,17 @@ def test_the_network_sees_the_lungs_and_not_the_corners(png, model):
 
 def test_weak_evidence_looks_weak_and_none_says_so(png, model):
     chest = find_chest(png)
-    raw = model.run([chest])
+    films = torch.from_numpy(model.config.preparation(chest))[None]
+    raw = passes.look(model.network, model.config, films)
     peak = raw.heat / raw.heat.amax((2, 3), keepdim=True).clamp_min(1e-9)
     strong = model.config.calibration.strong_heat
     name = model.classes[int(raw.heat[0].amax((1, 2)).argmax())]
-    full, weak, none = (
-        model.interpret([chest], raw._replace(heat=peak * strong * share))[0]
-        for share in (1, 0.3, 0.02)
-    )
+
+    def seen_at(share):
+        parts = passes.calibrated(raw._replace(heat=peak * strong * share), model.config)
+        return model.interpret(chest, [part[0].numpy() for part in parts])
+
+    full, weak, none = map(seen_at, (1, 0.3, 0.02))
     assert full.map(name).max() > 0.9 and 0.2 < weak.map(name).max() < 0.4
     assert weak.has_evidence(name) and not none.has_evidence(name)
     assert none.share_in_lungs(name) is None
@@ -95,7 +98,8 @@ def test_maps_change_when_the_weights_are_randomised(png, model):
                         layer.weight
                     )
                 )
-        grid = Model("shuffled", network, model.config).explain(png).grids[trained.label]
+        shuffled = replace(model, run=passes.eager(passes.reading(network, model.config)))
+        grid = shuffled.explain(png).grids[trained.label]
         pair = grid.ravel(), trained.grids[trained.label].ravel()
         likeness.append(np.corrcoef(*pair)[0, 1] if np.ptp(grid) > 0 else 0)
     assert np.mean(likeness) < 0.5
@@ -112,8 +116,8 @@ def test_threads_can_share_a_model(pixels, model):
 def test_each_network_has_its_own_attention(models, png):
     for model, count in zip(models, (1, 4, 1, 0), strict=True):
         seen = model.explain(png)
-        assert len(model.network.attention_notes) == count
-        for name in model.network.attention_notes:
+        assert len(model.config.listing.attention) == count
+        for name in model.config.listing.attention:
             assert 0 <= seen.map(name).min() < seen.map(name).max() <= 1
     vgg = models[3]
     seen = vgg.explain(png)

@@ -11,6 +11,12 @@ from pypdf import PdfReader
 from covid_app import phrases
 
 HOSTILE = "=1+1 <img src=x onerror=alert(1)>.png"
+DROP_JUNK = """(input, count) => {
+    const junk = new DataTransfer();
+    for (let n = 0; n < count; n++) junk.items.add(new File(["x"], `${n}`));
+    input.files = junk.files;
+    input.dispatchEvent(new Event("change"));
+}"""
 
 
 @pytest.fixture
@@ -167,8 +173,21 @@ def test_the_worklist_takes_a_folder_and_can_be_cancelled(new_page, tmp_path, pn
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator(".worklist tbody tr")).to_have_count(60)
     expect(page.locator(".worklist tbody tr").last).to_contain_text("Cancelled")
-    give(page, "worklist", {str(n): b"x" for n in range(1000)})
-    expect(page.locator(".worklist .problem")).to_contain_text("at most 1000 files")
+
+
+def test_a_long_worklist_has_pages_and_a_limit(new_page):
+    def drop(count):
+        page.locator(".worklist .drop input").evaluate(DROP_JUNK, count)
+
+    page = new_page("Worklist")
+    drop(10_001)
+    expect(page.locator(".worklist .problem")).to_contain_text("at most 10,000 files")
+    drop(520)
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator("[data-part=count]")).to_have_text("0 read, 520 not read")
+    expect(page.locator(".worklist tbody tr")).to_have_count(500)
+    page.get_by_label("Page of the table").select_option("Page 2")
+    expect(page.locator(".worklist tbody tr")).to_have_count(20)
 
 
 def test_the_timeline_goes_by_date_and_warns(new_page, pixels):

@@ -11,11 +11,18 @@ from quick import fit_quickly
 
 from covid_app.cli import main as covid_cxr
 from covid_models import load, store
+from covid_models.chest import shipped_finder
 from covid_models.networks import NETWORKS
 from train import fit, loop, protocols
 from train.__main__ import main
 from train.papers import PAPERS
 from train.sheets import read_table
+
+
+@pytest.fixture(autouse=True)
+def no_graphs_of_passing_models(monkeypatch):
+    shipped_finder()
+    monkeypatch.setenv("COVID_CXR_RUNTIME", "torch")
 
 
 def test_a_killed_run_resumes_to_the_same_weights(data, trained, tmp_path, monkeypatch):
@@ -32,6 +39,14 @@ def test_a_killed_run_resumes_to_the_same_weights(data, trained, tmp_path, monke
     assert (fit_quickly(data, tmp_path), fit_quickly(data, tmp_path)) == (130, 0)
     assert len(steps) == 13  # twelve, and the one that was lost
     assert store.read_config(tmp_path) == store.read_config(trained)
+
+
+def test_a_finished_run_can_be_calibrated_anew(data, trained, tmp_path, png):
+    out = shutil.copytree(trained, tmp_path / "out")
+    assert fit_quickly(data, out, "--set", "covid_weight=5") == 0
+    before, after = load(trained), load(out)
+    assert after.version == before.version
+    assert after.predict(png).probabilities["covid"] > before.predict(png).probabilities["covid"]
 
 
 def test_the_loss_falls(data, tmp_path):
@@ -190,6 +205,6 @@ def test_each_papers_protocol_runs(paper, arm, data, tmp_path):
     "name", sorted({a.model for p in PAPERS.values() for a in p.arms.values()})
 )
 def test_every_network_of_the_papers_can_learn(name):
-    network = NETWORKS[name](3)
+    network = NETWORKS[name].build(3)
     network(torch.randn(2, 1, 64, 64)).square().sum().backward()
     assert all(p.grad is not None for p in network.parameters() if p.requires_grad)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from covid_models.config import Calibration
-from covid_models.model import Model, Raw
-from covid_models.outputs import class_logits
+from covid_models.config import Calibration, Config
+from covid_models.logits import class_logits
+from covid_models.passes import Raw
 from train.data import Case, class_of
 
 AIMED_ACCURACY = 0.98  # among the films that are not called uncertain
@@ -18,18 +18,18 @@ LEAST_COVERAGE = 0.8
 CONFIDENT_RANGE = (0.6, 0.95)
 
 
-def calibrate(model: Model, cases: Sequence[Case], raw: Raw) -> Calibration:
-    names = [class_of(case, model.classes) for case in cases]
+def calibrate(config: Config, cases: Sequence[Case], raw: Raw, covid_weight: float) -> Calibration:
+    names = [class_of(case, config.classes) for case in cases]
     known = torch.tensor([name is not None for name in names])
-    truth = torch.tensor([model.classes.index(name) for name in names if name])
+    truth = torch.tensor([config.classes.index(name) for name in names if name])
     abnormal = torch.tensor([float(case.label != "normal") for case in cases])
     told = torch.tensor([float(case.label != "non-covid") for case in cases])
-    output = model.config.output
+    output = config.output
     log_scale, shift = (torch.zeros(raw.outputs.shape[1], requires_grad=True) for _ in range(2))
 
     def loss() -> Tensor:
         outputs = raw.outputs * log_scale.exp() + shift
-        total = cross_entropy(class_logits(outputs[known], output), truth, reduction="sum")
+        total = class_loss(class_logits(outputs[known], output), truth, covid_weight)
         total += binary_cross_entropy_with_logits(outputs[:, -1], abnormal, told, reduction="sum")
         # A weak pull towards no change keeps a small validation set from running away.
         return total + 2 * log_scale.square().sum() + 0.5 * shift.square().sum()
@@ -45,6 +45,11 @@ def calibrate(model: Model, cases: Sequence[Case], raw: Raw) -> Calibration:
         confident=confident_from(confidence.numpy(), (called == truth).numpy()),
         strong_heat=max(round(float(peaks.quantile(0.8)), 3), 1e-3),
     )
+
+
+def class_loss(logits: Tensor, truth: Tensor, covid_weight: float) -> Tensor:
+    weights = torch.tensor([1.0] * (logits.shape[1] - 1) + [covid_weight])
+    return cross_entropy(logits, truth, weights, reduction="sum")
 
 
 def minimise(loss: Callable[[], Tensor], parameters: list[Tensor]) -> None:

@@ -18,7 +18,7 @@ def model_card(model: Model, figures: Figures) -> str:
     network = model.network
     training = model.stored.get("training", {})
     parameters = sum(parameter.numel() for parameter in network.parameters())
-    stored = (model.folder / store.TENSORS).stat().st_size if model.folder else 0
+    stored = (model.folder / store.TENSORS).stat().st_size
     start = f"ImageNet ({network.imagenet})" if network.imagenet else "scratch, with no teacher"
     facts = [
         ["Classes", ", ".join(model.classes)],
@@ -32,7 +32,7 @@ def model_card(model: Model, figures: Figures) -> str:
         facts.insert(4, ["First run", _settings(training["start_from"])])
     return (
         f"{FRONT}# {tables.as_text(model.title)}\n\n"
-        f"{network.title} reads a frontal chest X-ray. {USE}"
+        f"{model.config.listing.title} reads a frontal chest X-ray. {USE}"
         f"\n\n{tables.table(['', ''], facts)}\n\n{tables.measurements(figures)}\n"
     )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from covid_models import chest, film, pixels
+from covid_models import chest, dicom, film, pixels
 from covid_models.chest import Chest, find_chest, shipped_finder
 from covid_models.errors import RefusedFilm, UnreadableFilm
 from covid_models.files import replacing
@@ -27,7 +27,11 @@ def cache_folder() -> Path:
 def _finder_version() -> str:
     """Changes with the scout and with the code around it, so a stale chest is never used."""
     config = shipped_finder().config
-    parts = [config["sha256"], config["limits"], *map(inspect.getsource, (chest, film, pixels))]
+    parts = [
+        config["sha256"],
+        config["limits"],
+        *map(inspect.getsource, (chest, dicom, film, pixels)),
+    ]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 

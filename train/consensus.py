@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from covid_models import MODELS, load, panel, store
 from covid_models.model import Model
 from covid_models.outputs import CLASSES
-from train.calibrate import confident_from, minimise
+from train.calibrate import class_loss, confident_from, minimise
 from train.chests import Chests
 from train.data import in_split
 from train.importers import read_cases
+from train.recipes import DEFAULT, RECIPES
 from train.scoring import Scored, score
 
 
@@ -48,7 +48,7 @@ def fit_panel(logs: Mapping[str, np.ndarray], truth: np.ndarray) -> dict[str, An
     def loss() -> Tensor:
         # The pull towards a plain mean keeps every model's vote, and guards against overfitting.
         pull = 2 * log_weights.square().sum() + 2 * shift.square().sum()
-        return cross_entropy(logits(), torch.from_numpy(truth), reduction="sum") + pull
+        return class_loss(logits(), torch.from_numpy(truth), RECIPES[DEFAULT].covid_weight) + pull
 
     minimise(loss, [log_weights, shift])
     confidence, called = logits().detach().softmax(1).max(1)

@@ -55,8 +55,8 @@ class Selection:
 
 def _with_splits(cases: Sequence[Case], model: Model) -> list[Case]:
     """A film with no split is a test film, unless this model's own run put it elsewhere."""
-    own = model.folder / SPLIT_FILE if model.folder else None
-    made = {case.image: case for case in read_cases(own)} if own and own.is_file() else {}
+    own = model.folder / SPLIT_FILE
+    made = {case.image: case for case in read_cases(own)} if own.is_file() else {}
     return [
         case if case.split else made.get(case.image.resolve(), replace(case, split="test"))
         for case in cases
@@ -84,7 +84,7 @@ def evaluate(names: Sequence[str], selection: Selection, out: Path, record: bool
             figures["test"]["originals_gap"] = originals_gap(model, selection.data)
         folder = out / model.name if len(models) > 1 else out
         write_report(folder, model.title, model.classes, sets, figures, training)
-        if record and model.folder:
+        if record:
             _record(model.folder, folder, figures, cards.model_card(model, figures))
     if len(voters := panel.voters(models)) > 1 and team.leads():
         shared = [name for name in results[voters[0]] if all(name in results[m] for m in voters)]

@@ -10,12 +10,16 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from covid_models import store
+from covid_models import passes, store
 from covid_models.chest import shipped_finder
-from covid_models.config import Calibration, Config
+from covid_models.config import Calibration, Config, read_classifier
+from covid_models.device import best_device
 from covid_models.imagenet import load_imagenet
-from covid_models.model import Model, Raw, load
-from covid_models.outputs import CLASSES, class_logits, output_count
+from covid_models.logits import class_logits
+from covid_models.model import Model
+from covid_models.networks.base import Network
+from covid_models.outputs import CLASSES, output_count
+from covid_models.passes import Raw
 from covid_models.prepare import Preparation
 from train import cards, team
 from train.calibrate import calibrate
@@ -27,9 +31,10 @@ from train.loop import Schedule, train
 from train.losses import loss_of
 from train.plots import draw_plots
 from train.recipes import Recipe
-from train.scoring import BATCH, scored
+from train.scoring import scored
 
 CURVE_FILMS = 160
+BATCH = 4  # larger batches fall out of a CPU's cache
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -80,55 +85,53 @@ def fit(run: Run, chests: Chests) -> Model:
         "data": _digest(cases),
     }
     if run.start_from:
-        earlier = load(run.start_from)
-        if (found := earlier.config.architecture) != run.model:
-            raise DataError(f"{run.start_from} holds {found}, not {run.model}.")
-        network.trunk.load_state_dict(earlier.network.trunk.state_dict())
-        settings["start_from"] = {
-            k: v for k, v in earlier.stored["training"].items() if k != "curve"
-        }
+        earlier, stored = read_classifier(run.start_from)
+        if earlier.architecture != run.model:
+            raise DataError(f"{run.start_from} holds {earlier.architecture}, not {run.model}.")
+        network.trunk.load_state_dict(passes.stored_network(run.start_from).trunk.state_dict())
+        settings["start_from"] = {k: v for k, v in stored["training"].items() if k != "curve"}
     elif network.imagenet:
         load_imagenet(network.trunk, network.imagenet, network.imagenet_prefix)
-    model = Model(run.model, network, config)
     draws = Draws(learn, recipe, config.preparation, run.seed)
     watched = [case for case in val.cases if class_of(case, config.classes)]
     watched = watched[:: 1 + len(watched) // CURVE_FILMS]
     curve = train(
         network,
         FrozenDraws(draws, network) if network.frozen_trunk else draws,
-        lambda batch: loss_of(model, recipe, batch),
-        lambda: {"val_accuracy": _accuracy(model, val, watched)},
+        lambda batch: loss_of(network, config, recipe, batch),
+        lambda: {"val_accuracy": _accuracy(network, config, val.among(watched))},
         Schedule(recipe.films, recipe.batch, recipe.rate, run.seed, recipe.decay, recipe.averaging),
         run.out / CHECKPOINT,
-        settings,
+        {name: value for name, value in settings.items() if name != "covid_weight"},
     )
-    _finish(run.out, model, val, settings | {"curve": curve})
-    return model
+    return _finish(run.out, network, config, val, settings | {"curve": curve})
 
 
-def _finish(folder: Path, model: Model, val: Chests, training: dict[str, Any]) -> None:
+def _finish(
+    folder: Path, network: Network, config: Config, val: Chests, training: dict[str, Any]
+) -> Model:
     """Calibrate the weights as they are stored, and write the card with figures on val."""
-    (sha256,) = team.gathered([store.write_tensors(folder, model.network)] if team.leads() else [])
-    store.read_tensors(folder, model.network, sha256)
-    raw = _run_all(model, val, val.cases)
-    model.config = replace(model.config, calibration=calibrate(model, val.cases, raw))
+    (sha256,) = team.gathered([store.write_tensors(folder, network)] if team.leads() else [])
+    store.read_tensors(folder, network, sha256)
+    raw = _look(network, config, val)
+    config = replace(
+        config, calibration=calibrate(config, val.cases, raw, training["covid_weight"])
+    )
+    provenance = {"sha256": sha256, "scout": shipped_finder().config["sha256"]}
+    stored = asdict(config) | provenance | {"training": training}
+    run = passes.eager(passes.reading(network, config))
+    model = Model(config.architecture, config, run, folder, stored)
     if team.leads():
+        computed = zip(*(part.numpy() for part in passes.calibrated(raw, config)), strict=True)
         records = [
-            record
-            for n, case in enumerate(val.cases)
-            for record in scored(
-                model, [case], [val[case]], Raw(raw.outputs[[n]], raw.heat[[n]], {})
-            )
+            scored(case, model.interpret(val[case], parts))
+            for case, parts in zip(val.cases, computed, strict=True)
         ]
-        figures = {"val": summarise(records, model.classes)}
-        provenance = {"sha256": sha256, "scout": shipped_finder().config["sha256"]}
-        model.stored = (
-            asdict(model.config) | provenance | {"training": training, "figures": figures}
-        )
-        model.folder = folder
-        store.write_config(folder, model.stored)
+        figures = stored["figures"] = {"val": summarise(records, model.classes)}
+        store.write_config(folder, stored)
         draw_plots(folder / store.PLOTS, "val", records, model.classes, training["curve"])
         (folder / store.CARD).write_text(cards.model_card(model, figures), encoding="utf-8")
+    return model
 
 
 def _with_every_class(cases: Sequence[Case], split: str, config: Config) -> list[Case]:
@@ -147,14 +150,17 @@ def _digest(cases: Sequence[Case]) -> str:
     return hashlib.sha256(ascii(used).encode()).hexdigest()[:12]
 
 
-def _run_all(model: Model, chests: Chests, cases: Sequence[Case]) -> Raw:
-    own = team.own_share(cases)
-    starts = tqdm(range(0, len(own), BATCH), desc=model.title, delay=20, mininterval=5, leave=False)
-    parts = team.gathered([model.run([chests[c] for c in own[at : at + BATCH]]) for at in starts])
-    return Raw(torch.cat([p.outputs for p in parts]), torch.cat([p.heat for p in parts]), {})
+def _look(network: Network, config: Config, chests: Chests) -> Raw:
+    own, parts = team.own_share(chests.cases), []
+    for start in tqdm(range(0, len(own), BATCH), "val", delay=20, mininterval=5, leave=False):
+        films = np.stack([config.preparation(chests[case]) for case in own[start : start + BATCH]])
+        raw = passes.look(network, config, torch.from_numpy(films).to(best_device()))
+        parts.append((raw.outputs.cpu(), raw.heat.cpu()))
+    outputs, heat = zip(*team.gathered(parts), strict=True)
+    return Raw(torch.cat(outputs), torch.cat(heat))
 
 
-def _accuracy(model: Model, chests: Chests, cases: Sequence[Case]) -> float:
-    called = class_logits(_run_all(model, chests, cases).outputs, model.config.output).argmax(1)
-    truths = [class_of(case, model.classes) for case in cases]
-    return float(np.mean(np.array(model.classes)[called.numpy()] == np.array(truths)))
+def _accuracy(network: Network, config: Config, chests: Chests) -> float:
+    called = class_logits(_look(network, config, chests).outputs, config.output).argmax(1)
+    truths = [class_of(case, config.classes) for case in chests.cases]
+    return float(np.mean(np.array(config.classes)[called.numpy()] == np.array(truths)))

@@ -76,7 +76,7 @@ def train(
     torch.set_flush_denormal(True)
     device = best_device()
     torch.backends.cudnn.benchmark = True
-    on_device(network)
+    on_device(network, device)
     learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(learning, weight_decay=schedule.decay, fused=True)
     average = copy.deepcopy(network.state_dict())

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, binary_cross_entropy_with_logits, cross_entropy
 
 from covid_models import gradcam
-from covid_models.model import Model
-from covid_models.networks.base import NEUTRAL_ODDS
-from covid_models.outputs import class_logits
+from covid_models.config import Config
+from covid_models.logits import class_logits, evidence
+from covid_models.networks.base import NEUTRAL_ODDS, Network
 from train.data import LABELS
 from train.loop import Batch, low_precision
 from train.recipes import Recipe
@@ -15,8 +15,8 @@ from train.recipes import Recipe
 NORMAL, PNEUMONIA, COVID, OTHER, NON_COVID = range(len(LABELS))
 
 
-def loss_of(model: Model, recipe: Recipe, batch: Batch) -> Tensor:
-    network, label = model.network, batch["label"]
+def loss_of(network: Network, config: Config, recipe: Recipe, batch: Batch) -> Tensor:
+    label = batch["label"]
     if "features" in batch:
         features = batch["features"].float().requires_grad_()
     else:
@@ -27,7 +27,7 @@ def loss_of(model: Model, recipe: Recipe, batch: Batch) -> Tensor:
     logits = class_logits(outputs, recipe.output)
     loss = _binary(outputs[:, -1], label != NORMAL, batch["two_sided"] & (label != NON_COVID))
     if recipe.output == "softmax":
-        loss += _softmax(logits, label, model.classes, recipe.smoothing)
+        loss += _softmax(logits, label, config.classes, recipe.smoothing)
     else:
         weight = torch.where(batch["two_sided"], 1.0, recipe.one_sided_weight)
         loss += _binary(outputs[:, 0], label != NORMAL, weight * (label != OTHER))
@@ -36,7 +36,7 @@ def loss_of(model: Model, recipe: Recipe, batch: Batch) -> Tensor:
     covid_odds = logits[:, -1] - logits[:, :-1].logsumexp(1)
     loss += _binary(covid_odds, label == COVID, label == OTHER)
     if recipe.lesion_weight:
-        sick = -model.evidence(outputs)[:, 0]
+        sick = -evidence(logits)[:, 0]
         loss += recipe.lesion_weight * _lesions(gradcam.votes(sick, features, learn=True), batch)
     return loss
 

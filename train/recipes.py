@@ -32,9 +32,11 @@ class Recipe:
     restyle: bool = False  # in place of that, imitate other detectors
     lesion_weight: float = 0.0  # how hard lesion marks pull on the heat map
     distinct: int = 12_000  # with a frozen trunk: how many augmented films go through it
+    # How often a COVID-19 film counts in calibration. Repeating a finished run can change it.
+    covid_weight: float = 1.0
 
     def __post_init__(self) -> None:
-        for name in ("films", "batch", "rate", "size", "distinct"):
+        for name in ("films", "batch", "rate", "size", "distinct", "covid_weight"):
             if not getattr(self, name) > 0:
                 raise DataError(f"{name} must be above zero.")
         if not 0 <= self.epochs < 10_000:
@@ -73,6 +75,7 @@ RECIPES = {
         averaging=0.25,
         small_share=0.75,
         early_share=0.2,
+        covid_weight=1.5,
     ),
     "two-question": Recipe(),
     "softmax": Recipe(output="softmax", smoothing=0.2),
@@ -82,10 +85,10 @@ DEFAULT = "lesion-guided"
 # What the default recipe changes for each network. These are the shipped runs.
 SHIPPED_RUNS = {
     "scout": "films=48000",
-    "dam-net": "films=32000 rate=4e-4 early_share=0.1",
-    "mksc": "films=24000 rate=1e-3",
-    "lw-covidnet": "films=32000 rate=2e-3 decay=0.05 early_share=1",
-    "vgg16": "films=48000 batch=32 rate=1e-3 decay=0.1 size=160 distinct=9000 lesion_weight=2 "
+    "dam-net": "films=96000 rate=4e-4 early_share=0.1",
+    "mksc": "films=72000 rate=1e-3",
+    "lw-covidnet": "films=72000 rate=2e-3 decay=0.05 early_share=1",
+    "vgg16": "films=48000 batch=32 rate=1e-3 decay=0.1 size=160 distinct=12000 lesion_weight=2 "
     "small_share=0 early_share=1",
 }
 
@@ -95,4 +98,4 @@ def recipe_for(model: str, name: str, classes: int) -> Recipe:
     if classes == 3:
         return recipe
     # Lesion marks say "sick", which is not the question that two classes ask.
-    return replace(recipe, output="softmax", pooling="mean", lesion_weight=0.0)
+    return replace(recipe, output="softmax", pooling="mean", lesion_weight=0.0, covid_weight=1.0)

@@ -1,6 +1,5 @@
 """Run a model over labelled films and keep one record a film."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -8,15 +7,13 @@ import numpy as np
 from tqdm import tqdm
 
 from covid_models.chest import Chest
-from covid_models.model import Model, Raw
+from covid_models.model import Model
 from covid_models.pixels import place
 from covid_models.result import Explanation, Prediction
 from train import team
 from train.augment import as_bytes
 from train.chests import Chests, mask_over
 from train.data import Case
-
-BATCH = 4  # larger batches fall out of a CPU's cache
 
 
 @dataclass(frozen=True)
@@ -37,20 +34,16 @@ def score(model: Model, chests: Chests, noise: float = 0.0) -> list[Scored]:
     records = [
         Scored(case, None, error.status, str(error)) for case, error in chests.failures.items()
     ]
-    own, read = team.own_share(chests.cases), []
-    starts = range(0, len(own), BATCH)
-    for start in tqdm(starts, desc=model.title, unit="batch", delay=3, mininterval=5):
-        cases = own[start : start + BATCH]
-        batch = [_noisy(chests[case], noise) if noise else chests[case] for case in cases]
-        read += scored(model, cases, batch, model.run(batch))
+    own = tqdm(team.own_share(chests.cases), model.title, unit="film", delay=3, mininterval=5)
+    read = [
+        scored(case, model.explain(_noisy(chests[case], noise) if noise else chests[case]))
+        for case in own
+    ]
     return records + team.gathered(read)
 
 
-def scored(model: Model, cases: Sequence[Case], chests: Sequence[Chest], raw: Raw) -> list[Scored]:
-    return [
-        Scored(case, seen.prediction(), pointing=_pointing(case, seen))
-        for case, seen in zip(cases, model.interpret(chests, raw), strict=True)
-    ]
+def scored(case: Case, seen: Explanation) -> Scored:
+    return Scored(case, seen.prediction(), pointing=_pointing(case, seen))
 
 
 def _noisy(chest: Chest, noise: float) -> Chest:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
-from covid_models.chest import scout_input
+from covid_models.chest import KINDS, scout_input
 from covid_models.film import read_film
-from covid_models.networks.scout import KINDS, POSES, Scout
+from covid_models.networks.scout import POSES, Scout
 from covid_models.pixels import posed, resize, warp
 from train import augment, decoys
 from train.data import Case, balanced_odds, read_mask

@@ -11,11 +11,11 @@ from covid_app.folders import is_clutter
 from covid_models import UnreadableFilm
 from covid_models.film import check_length
 
-MAX_FILES = 1000
+MAX_FILES = 10_000
 MAX_ZIP_BYTES = 2 * 10**9
 MAX_UNPACKED_BYTES = 10 * 10**9
 MAX_INDEX_BYTES = 4 * 10**6
-TOO_MANY = f"The zip holds too many files: the limit is {MAX_FILES}."
+TOO_MANY = f"The zip holds too many files: the limit is {MAX_FILES:,}."
 
 
 class Archive:

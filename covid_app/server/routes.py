@@ -155,10 +155,9 @@ def _readings(
 
 
 @router.get("/films/{film}/reading")
-async def reading(room: InRoom, visit: OwnVisit, film: str, model: str) -> Json:
-    return await room.desk.queue(
-        lambda: views.reading_view(*_readings(room, visit, film, [model]).values())
-    )
+async def reading(room: InRoom, visit: OwnVisit, film: str, model: str, maps: bool = True) -> Json:
+    view = views.reading_view if maps else views.verdict_view
+    return await room.desk.queue(lambda: view(*_readings(room, visit, film, [model]).values()))
 
 
 @router.get("/films/{film}/consensus")
@@ -170,7 +169,7 @@ async def consensus(room: InRoom, visit: OwnVisit, film: str, names: ModelNames)
 async def guided(room: InRoom, visit: OwnVisit, film: str, model: str, target: str) -> Json:
     def work() -> Json:
         ((chosen, seen),) = _readings(room, visit, film, [model]).items()
-        if not chosen.network.guided or target not in chosen.classes:
+        if not chosen.config.listing.guided or target not in chosen.classes:
             raise UnusableRequest("This model has no guided Grad-CAM for that class.")
         return views.map_view(chosen.guide(replace(seen, target=target)), GUIDED)
 

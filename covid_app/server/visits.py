@@ -13,19 +13,19 @@ import cv2
 import numpy as np
 
 from covid_app.errors import UnusableRequest
-from covid_app.server.archive import Archive
+from covid_app.server.archive import MAX_FILES, Archive
 from covid_models.chest import Chest
 from covid_models.film import Film, read_film
 from covid_models.model import Model
-from covid_models.pixels import posed, shrink
+from covid_models.pixels import halved, posed
 from covid_models.result import Explanation
 
 MAX_VISITS = 500
-MAX_FILMS = 1100  # a full worklist, a timeline and the open film
+MAX_FILMS = MAX_FILES + 100  # a full worklist, a timeline and the open film
 VISIT_BYTES = 2 * 10**9
 SERVER_BYTES = 20 * 10**9
 IDLE_SECONDS = 30 * 60  # an open page keeps its visit alive
-PREVIEW_SIDE = 1024
+PREVIEW_BELOW = 1440  # pixels on the shorter side
 GONE = "The server no longer holds this film. Drop it in again."
 
 
@@ -35,31 +35,34 @@ class Visit:
         self.folder, self.seen = folder, time.monotonic()
         self.archive: Archive | None = None
         self._sizes: dict[str, int] = {}
+        self._total = 0
         self._readings: dict[str, dict[Model, dict[str, Any]]] = {}
         self._changing, self._ended = threading.Lock(), False
 
     @property
     def size(self) -> int:
-        return sum(self._sizes.copy().values()) + (self.archive.size if self.archive else 0)
+        return self._total + (self.archive.size if self.archive else 0)
 
     def keep(self, chest: Chest) -> str:
         """Returns the film's id. The models' pixels are kept exactly; those to view, as JPEG."""
         working = io.BytesIO()
         chest.save(working)
-        parts = {"chest": working.getvalue(), "preview": _jpeg(shrink(chest.upright, PREVIEW_SIDE))}
-        if min(chest.upright.shape) > PREVIEW_SIDE:
+        preview = halved(chest.upright, PREVIEW_BELOW)
+        parts = {"chest": working.getvalue(), "preview": _jpeg(preview)}
+        if preview.shape != chest.upright.shape:
             parts["full"] = _jpeg(chest.upright)
         film, size = secrets.token_hex(16), sum(map(len, parts.values()))
         with self._changing:
             if self._ended:
                 raise UnusableRequest(GONE, 410)
-            if len(self._sizes) >= MAX_FILMS or sum(self._sizes.values()) + size > VISIT_BYTES:
+            if len(self._sizes) >= MAX_FILMS or self._total + size > VISIT_BYTES:
                 raise UnusableRequest(
-                    f"This visit's store is full: it takes {MAX_FILMS} films or "
+                    f"This visit's store is full: it takes {MAX_FILMS:,} films or "
                     f"{VISIT_BYTES / 10**9:g} GB. Clear the worklist to go on.",
                     507,
                 )
             self._sizes[film], self._readings[film] = size, {}
+            self._total += size
             for part, data in parts.items():
                 (self.folder / f"{film}.{part}").write_bytes(data)
         return film
@@ -87,7 +90,8 @@ class Visit:
 
     def forget(self, film: str) -> None:
         with self._changing:
-            if self._sizes.pop(film, None):
+            if size := self._sizes.pop(film, 0):
+                self._total -= size
                 del self._readings[film]
                 for part in ("chest", "preview", "full"):
                     (self.folder / f"{film}.{part}").unlink(missing_ok=True)

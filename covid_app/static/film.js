@@ -35,6 +35,10 @@ export class Film {
     return this.#once(`reading?${modelQuery([model])}`);
   }
 
+  verdict(model) {
+    return this.#once(`reading?${modelQuery([model])}&maps=false`);
+  }
+
   consensus(models) {
     return this.#once(`consensus?${modelQuery(models)}`);
   }

@@ -4,6 +4,8 @@ import { element, notice, small } from "./dom.js";
 import { chosenMap } from "./maps.js";
 import { setup } from "./server.js";
 
+const SLOW_MS = 1500;
+
 export function verdictParts(verdict) {
   const bars = Object.entries(verdict.probabilities).map(([name, probability]) => {
     const fill = element("span", { style: `width: ${100 * probability}%` });
@@ -42,12 +44,14 @@ export class ReadingDisplay {
 
   /** Gives the reading, or null if it failed. A slow answer never replaces a later one. */
   async show(film, model) {
-    if (this.shown?.film !== film || this.shown.model !== model) {
-      this.clear(model.fetches ? "Reading… On first use, this model downloads its ImageNet layers." : "Reading…");
-    }
+    if (this.shown?.film !== film || this.shown.model !== model) this.clear("Reading…");
     const turn = ++this.#turns;
+    const why = model.fetches ? "downloads its ImageNet layers" : "takes some seconds to get ready";
+    const slow = setTimeout(() => {
+      if (turn === this.#turns) this.verdict.replaceChildren(small(`Reading… On first use, this model ${why}.`));
+    }, SLOW_MS);
     try {
-      const reading = await film.reading(model.name);
+      const reading = await film.reading(model.name).finally(() => clearTimeout(slow));
       if (turn !== this.#turns) return reading;
       if (!this.shown) this.verdict.replaceChildren(...verdictParts(reading));
       this.shown = { film, model };

@@ -4,6 +4,8 @@ import { element, percent } from "./dom.js";
 import { tone } from "./reading.js";
 
 const CLASSES = ["normal", "pneumonia", "covid", "non-covid"];
+const PAGE_ROWS = 500;
+const REDRAW_MS = 500;
 
 function urgency({ reading, status }) {
   if (!reading) return status === "cancelled" ? -2 : -1;
@@ -19,36 +21,61 @@ function csvCell(value = "") {
 
 export class Table {
   rows = [];
+  #due = null;
 
-  constructor(table, onopen) {
-    Object.assign(this, { table, onopen });
+  constructor(table, pages, onopen) {
+    Object.assign(this, { table, pages, onopen });
+    pages.onchange = () => this.draw();
   }
 
   add(row) {
+    Object.assign(row, { urgency: urgency(row), line: null });
+    this.rows.splice(this.rows.findLastIndex((other) => other.urgency >= row.urgency) + 1, 0, row);
+    this.#due ??= setTimeout(() => this.draw(), REDRAW_MS);
+  }
+
+  /** One page at a time, since a browser lays out all of a table after each change. */
+  draw() {
+    const { rows, pages, table } = this;
+    clearTimeout(this.#due);
+    this.#due = null;
+    const count = Math.ceil(rows.length / PAGE_ROWS);
+    pages.length = Math.min(pages.length, count);
+    for (let n = pages.length; n < count; n++) pages.add(new Option(`Page ${n + 1}`));
+    pages.hidden = count < 2;
+    table.hidden = !count;
+    const first = Math.max(0, pages.selectedIndex) * PAGE_ROWS;
+    const lines = new Set(rows.slice(first, first + PAGE_ROWS).map((row) => (row.line ??= this.#line(row))));
+    // Lines that stay are not moved, so that they keep the focus.
+    const body = table.tBodies[0];
+    for (const line of [...body.rows]) if (!lines.has(line)) line.remove();
+    let next = body.firstElementChild;
+    for (const line of lines) {
+      if (line === next) next = line.nextElementSibling;
+      else body.insertBefore(line, next);
+    }
+  }
+
+  #line(row) {
     const { name, reading, film } = row;
     const cell = (text, properties) => element("td", properties, text);
-    row.line = reading
-      ? element(
-          "tr",
-          { className: "opens", onclick: () => this.onopen(row) },
-          cell(element("button", { className: "link" }, name)),
-          cell(reading.headline, { className: tone(reading) }),
-          cell(reading.percents[reading.label]),
-          cell(reading.abnormalPercent),
-          cell(percent(film.extent.both)),
-        )
-      : element("tr", {}, cell(name), cell(row.reason, { colSpan: 4, className: "unread" }));
-    const place = this.rows.findLastIndex((other) => urgency(other) >= urgency(row)) + 1;
-    this.table.tBodies[0].insertBefore(row.line, this.rows[place]?.line ?? null);
-    this.rows.splice(place, 0, row);
-    this.table.hidden = false;
+    if (!reading) return element("tr", {}, cell(name), cell(row.reason, { colSpan: 4, className: "unread" }));
+    return element(
+      "tr",
+      { className: "opens", onclick: () => this.onopen(row) },
+      cell(element("button", { className: "link" }, name)),
+      cell(reading.headline, { className: tone(reading) }),
+      cell(reading.percents[reading.label]),
+      cell(reading.abnormalPercent),
+      cell(percent(film.extent.both)),
+    );
   }
 
   /** Empties the table, and gives back its rows. */
   take() {
-    this.table.tBodies[0].replaceChildren();
-    this.table.hidden = true;
-    return this.rows.splice(0);
+    const rows = this.rows.splice(0);
+    this.draw();
+    return rows;
   }
 
   csv() {

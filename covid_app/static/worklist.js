@@ -8,11 +8,11 @@ import { ask, setup, tell } from "./server.js";
 import { Table } from "./worklist-table.js";
 
 const AT_ONCE = 3;
-const TOO_MANY = `A worklist takes at most ${setup.limits.files} files.`;
+const TOO_MANY = `A worklist takes at most ${setup.limits.files.toLocaleString("en")} files.`;
 
 export function mount(root) {
   const find = finder(root);
-  const table = new Table(root.querySelector("table"), ({ name, film, model }) => {
+  const table = new Table(root.querySelector("table"), find("page"), ({ name, film, model }) => {
     open(name, film);
     current.dispatchEvent(new CustomEvent("model", { detail: model }));
     openTab("read");
@@ -25,7 +25,8 @@ export function mount(root) {
 
   function showProgress() {
     const [done, progress] = [table.rows.length, root.querySelector("progress")];
-    const unread = table.rows.filter((row) => !row.reading).length;
+    const unread = pending ? 0 : table.rows.filter((row) => !row.reading).length;
+    if (!pending) table.draw();
     Object.assign(progress, { hidden: !pending, max: done + pending || 1, value: done });
     find("count").textContent = pending ? `${done} of ${done + pending}` : done ? `${done - unread} read, ${unread} not read` : "";
     find("cancel").disabled = !pending;
@@ -44,7 +45,7 @@ export function mount(root) {
     try {
       const model = chosen()[0].name;
       row.film ??= (await row.open()).hold(table);
-      finish(row, { status: "ok", model, reading: await row.film.reading(model) });
+      finish(row, { status: "ok", model, reading: await row.film.verdict(model) });
     } catch (error) {
       finish(row, { status: error.status ?? "error", reason: error.message });
     }

@@ -21,6 +21,7 @@ MARKUP = f"""
 <div class="controls">
   <progress aria-label="Films read" hidden></progress>
   <span data-part="count" role="status"></span>
+  <select name="page" aria-label="Page of the table" hidden></select>
   <span class="buttons">
     <button name="cancel">Cancel</button>
     <button name="export">Export CSV</button>

@@ -1,13 +1,49 @@
-"""The classifiers, by the name that config.json and `--model` use."""
+"""The classifiers, by the name that config.json and `--model` use. Listing them loads no torch."""
 
-from covid_models.networks import ablations, dam_net, lw_covidnet, mksc, resnet, vgg16
-from covid_models.networks.base import Network
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-NETWORKS: dict[str, type[Network]] = {
-    "dam-net": dam_net.DamNet,
-    "mksc": mksc.Mksc,
-    "lw-covidnet": lw_covidnet.LwCovidNet,
-    "vgg16": vgg16.Vgg16,
-    "resnet18": resnet.ResNet18,
-    **ablations.ABLATIONS,
+if TYPE_CHECKING:
+    from covid_models.networks.base import Network
+
+
+@dataclass(frozen=True)
+class Listing:
+    home: str  # FILE:CLASS in this folder
+    title: str
+    # For each map that the network's `look` gives, in order: what it does and does not mean.
+    attention: dict[str, str] = field(default_factory=dict)
+    guided: bool = False  # offers guided Grad-CAM
+    fetches: bool = False  # downloads its frozen layers on first use
+
+    def build(self, outputs: int, pooling: str = "mean") -> "Network":
+        network: Network = resolve_name(f"{__name__}.{self.home}")(outputs, pooling)
+        return network
+
+
+_CAUTION = "It is the same for every class, and is not evidence of disease."
+_CHANNELS = {"Channel attention": f"Where the channels that DAM-Net favours are active. {_CAUTION}"}
+_PLACES = {"Spatial attention": f"The places that MKSC gives most weight. {_CAUTION}"} | {
+    f"Spatial attention {k} x {k}": f"The weight that the {k} x {k} kernel alone gives. {_CAUTION}"
+    for k in (3, 5, 7)
+}
+_EDGES = {
+    "Edge attention": "The class activation map of the edge attention block for its first "
+    "output, the pneumonia pattern. Despite the name, it does not trace edges."
+}
+
+NETWORKS = {
+    "dam-net": Listing("dam_net:DamNet", "DAM-Net", _CHANNELS),
+    "mksc": Listing("mksc:Mksc", "MKSC", _PLACES),
+    "lw-covidnet": Listing("lw_covidnet:LwCovidNet", "LW-CovidNet", _EDGES),
+    "vgg16": Listing("vgg16:Vgg16", "VGG-16", guided=True, fetches=True),
+    "resnet18": Listing("resnet:ResNet18", "ResNet-18"),
+    "densenet121": Listing("ablations:DenseNet121", "DAM-Net without attention"),
+    "resnet18-se": Listing("ablations:ResNetSe", "ResNet-18 with SE"),
+    "resnet18-cbam": Listing("ablations:ResNetCbam", "ResNet-18 with CBAM"),
+    "resnet18-eca": Listing("ablations:ResNetEca", "ResNet-18 with ECA"),
+    "lw-standard": Listing("ablations:LwStandard", "LW-CovidNet, standard convolutions", _EDGES),
+    "lw-average": Listing("ablations:LwAverage", "LW-CovidNet with average pooling"),
+    "lw-max": Listing("ablations:LwMax", "LW-CovidNet with max pooling"),
 }

@@ -10,8 +10,6 @@ from covid_models.networks.resnet import ResNet18
 
 
 class DenseNet121(DamNet):
-    title = "DAM-Net without attention"
-    attention_notes = {}
     look = Network.look
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
@@ -48,8 +46,6 @@ class Eca(nn.Conv1d):
 
 
 class ResNetSe(ResNet18):
-    title = "ResNet-18 with SE"
-
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
         super().__init__(outputs, pooling)
         self.trunk.add_module("attention", self.make_attention())
@@ -59,15 +55,11 @@ class ResNetSe(ResNet18):
 
 
 class ResNetCbam(ResNetSe):
-    title = "ResNet-18 with CBAM"
-
     def make_attention(self) -> nn.Module:
         return Cbam(512)
 
 
 class ResNetEca(ResNetSe):
-    title = "ResNet-18 with ECA"
-
     def make_attention(self) -> nn.Module:
         return Eca()
 
@@ -82,7 +74,6 @@ class _Standard(nn.Module):
 
 
 class LwStandard(LwCovidNet):
-    title = "LW-CovidNet with standard convolutions"
     depthwise = False
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
@@ -93,7 +84,6 @@ class LwStandard(LwCovidNet):
 
 
 class LwAverage(Network):
-    title = "LW-CovidNet with average pooling"
     depthwise = True
     pool: type[nn.AdaptiveAvgPool2d | nn.AdaptiveMaxPool2d] = nn.AdaptiveAvgPool2d
 
@@ -104,16 +94,4 @@ class LwAverage(Network):
 
 
 class LwMax(LwAverage):
-    title = "LW-CovidNet with max pooling"
     pool = nn.AdaptiveMaxPool2d
-
-
-ABLATIONS: dict[str, type[Network]] = {
-    "densenet121": DenseNet121,
-    "resnet18-se": ResNetSe,
-    "resnet18-cbam": ResNetCbam,
-    "resnet18-eca": ResNetEca,
-    "lw-standard": LwStandard,
-    "lw-average": LwAverage,
-    "lw-max": LwMax,
-}

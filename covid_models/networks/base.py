@@ -8,20 +8,16 @@ from torch import Tensor, nn
 
 # The log odds of a lesion at a place that casts no vote. Lesion marks teach votes on this scale.
 NEUTRAL_ODDS = -3.0
-POOLINGS = ("mean", "peak")
 
 
 class Network(nn.Module):
     """Convolutions (`trunk`), then a cheap `head`. Heat maps differentiate the head alone."""
 
-    title: ClassVar[str]
     imagenet: ClassVar[str | None] = None  # Hub repo that the trunk starts from
     imagenet_prefix: ClassVar[str] = ""  # what the trunk's names start with in that file
     frozen_trunk: ClassVar[bool] = False  # stays at its ImageNet values, so is never stored
     early_layers: ClassVar[int] = 0  # how many of the trunk's layers a recipe may stop early
     depthwise: ClassVar[bool] = False  # CPUs run such convolutions faster in float32
-    guided: ClassVar[bool] = False  # offers guided Grad-CAM
-    attention_notes: ClassVar[dict[str, str]] = {}  # map name -> what it does and does not mean
 
     trunk: nn.Sequential
     head: nn.Module
@@ -37,9 +33,9 @@ class Network(nn.Module):
     def forward(self, films: Tensor) -> Tensor:
         return self.forward_head(self.forward_features(films))
 
-    def look(self, films: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        """In one pass: the features, and the maps of `attention_notes` (films, rows, columns)."""
-        return self.forward_features(films), {}
+    def look(self, films: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """In one pass: the features, and the listed attention maps (films, rows, columns)."""
+        return self.forward_features(films), []
 
 
 def pool(votes: Tensor, pooling: str) -> Tensor:

@@ -53,14 +53,9 @@ class Transition(nn.Module):
 
 
 class DamNet(Network):
-    title = "DAM-Net"
     imagenet = "timm/densenet121.ra_in1k"
     imagenet_prefix = "features."
     early_layers = 5
-    attention_notes = {
-        "Channel attention": "Where the channels that DAM-Net favours are active. "
-        "It is the same for every class, and is not evidence of disease."
-    }
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
         super().__init__()
@@ -85,10 +80,10 @@ class DamNet(Network):
         self.trunk = nn.Sequential(layers)
         self.head = LinearHead(channels, outputs, pooling)
 
-    def look(self, films: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def look(self, films: Tensor) -> tuple[Tensor, list[Tensor]]:
         x = films
         for name, layer in self.trunk.named_children():
             x = layer(x)
             if name == "before3":  # the deepest gated features that are still 14 x 14
                 weighted = x.abs().mean(1)
-        return x, {"Channel attention": scaled_to_peak(weighted)}
+        return x, [scaled_to_peak(weighted)]

@@ -76,12 +76,7 @@ class EdgeAttention(nn.Module):
 
 
 class LwCovidNet(Network):
-    title = "LW-CovidNet"
     depthwise = True
-    attention_notes = {
-        "Edge attention": "The class activation map of the edge attention block for its first "
-        "output, the pneumonia pattern. Despite the name, it does not trace edges."
-    }
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
         super().__init__()
@@ -95,7 +90,7 @@ class LwCovidNet(Network):
         self.trunk.append(standard(channels, 256, 1))
         self.head: EdgeAttention = EdgeAttention(256, outputs, pooling)
 
-    def look(self, films: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def look(self, films: Tensor) -> tuple[Tensor, list[Tensor]]:
         features = self.trunk(films)
         votes = torch.conv2d(self.head.weighted(features), self.head.classify.weight[:1])[:, 0]
-        return features, {"Edge attention": (votes + NEUTRAL_ODDS).sigmoid()}
+        return features, [(votes + NEUTRAL_ODDS).sigmoid()]

@@ -12,18 +12,11 @@ from covid_models.networks.resnet import IMAGENET, resnet_trunk
 
 CHANNEL_KERNELS = (1, 3, 5)
 SPATIAL_KERNELS = (3, 5, 7)
-COMBINED = "Spatial attention"
-CAUTION = "It is the same for every class, and is not evidence of disease."
 
 
 class Mksc(Network):
-    title = "MKSC"
     imagenet = IMAGENET
     early_layers = 5
-    attention_notes = {COMBINED: f"The places that MKSC gives most weight. {CAUTION}"} | {
-        f"{COMBINED} {k} x {k}": f"The weight that the {k} x {k} kernel alone gives. {CAUTION}"
-        for k in SPATIAL_KERNELS
-    }
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
         super().__init__()
@@ -35,7 +28,7 @@ class Mksc(Network):
     def forward_features(self, films: Tensor) -> Tensor:
         return self.look(films)[0]
 
-    def look(self, films: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def look(self, films: Tensor) -> tuple[Tensor, list[Tensor]]:
         x = self.trunk(films)
         channels = x.mean((2, 3))[:, None]  # (films, 1, channels)
         places = x.mean(1, keepdim=True)  # (films, 1, rows, columns)
@@ -43,5 +36,4 @@ class Mksc(Network):
         by_kernel = [conv(places) for conv in self.spatial]
         spatial_gate = torch.stack(by_kernel).sum(0).sigmoid()
         features = torch.cat([x * channel_gate[:, 0, :, None, None], x * spatial_gate], 1)
-        maps = zip(self.attention_notes, [spatial_gate, *by_kernel], strict=True)
-        return features, {name: scaled_to_peak(gate[:, 0]) for name, gate in maps}
+        return features, [scaled_to_peak(gate[:, 0]) for gate in (spatial_gate, *by_kernel)]

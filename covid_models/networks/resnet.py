@@ -44,7 +44,6 @@ def resnet_trunk(stages: int = 4) -> nn.Sequential:
 
 
 class ResNet18(Network):
-    title = "ResNet-18"
     imagenet = IMAGENET
     early_layers = 5
 

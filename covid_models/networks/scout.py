@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from covid_models.chest import KINDS, SCOUT_SIDE
 from covid_models.networks.resnet import IMAGENET, resnet_trunk
 
-KINDS = ("frontal", "lateral", "scan", "other-part", "picture")
 POSES = 8  # quarter turns anticlockwise, plus 4 if inverted
 
 
@@ -30,7 +30,7 @@ def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
 class Scout(nn.Module):
     """Three ResNet-18 stages shared by a small mask decoder and a whole-picture head."""
 
-    size = 128
+    size = SCOUT_SIDE
     imagenet = IMAGENET
     imagenet_prefix = ""
     frozen_trunk = False

@@ -8,11 +8,9 @@ STAGES = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512
 
 
 class Vgg16(Network):
-    title = "VGG-16"
     imagenet = "timm/vgg16.tv_in1k"
     imagenet_prefix = "features."
     frozen_trunk = True
-    guided = True
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
         super().__init__()

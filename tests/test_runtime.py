@@ -1,0 +1,60 @@
+import shutil
+import subprocess
+import sys
+
+import films
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from covid_models import find_chest, load, runtime, store
+from covid_models.chest import ChestFinder
+from covid_models.export import convolution_backward
+from covid_models.film import Film
+
+
+def test_the_fast_path_gives_the_references_answers(models, pixels, monkeypatch):
+    chest = find_chest(Film(pixels))
+    monkeypatch.setenv("COVID_CXR_RUNTIME", "torch")
+    reference = ChestFinder(store.SHIPPED / "scout").find(Film(pixels))
+    assert np.allclose(chest.masks, reference.masks, atol=0.01)
+    for model in models:
+        fast, slow = model.explain(chest), load(model.name).explain(chest)
+        assert fast.probabilities == pytest.approx(slow.probabilities, abs=1e-3)
+        assert fast.abnormal == pytest.approx(slow.abnormal, abs=1e-3)
+        assert all(np.allclose(fast.grids[k], slow.grids[k], atol=0.01) for k in slow.grids)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU is driven by torch")
+def test_a_reading_loads_no_torch_and_sends_no_telemetry(model):
+    find_chest(films.CHEST)
+    script = (
+        "import sys, covid_models; covid_models.load().explain(sys.argv[1]).overlay();"
+        "from openvino_telemetry import Telemetry;"
+        "print('torch' in sys.modules, Telemetry().consent)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, films.CHEST], capture_output=True)
+    assert done.stdout.split() == [b"False", b"False"], done.stderr
+
+
+def test_a_graph_follows_weights_and_calibration_but_not_figures(tmp_path):
+    shipped = store.SHIPPED / "lw-covidnet"
+    folder = shutil.copytree(shipped, tmp_path / "own")
+    config = store.read_config(folder)
+    store.write_config(folder, config | {"figures": {}})
+    assert runtime.graph_path(folder) == runtime.graph_path(shipped)
+    store.write_config(folder, config | {"calibration": {"scale": [1] * 3, "shift": [0] * 3}})
+    assert runtime.graph_path(folder) != runtime.graph_path(shipped)
+
+
+@given(*[st.integers(1, 3)] * 3, st.integers(0, 2), st.integers(7, 10), st.sampled_from([1, 2]))
+def test_a_convolutions_gradient_is_spelt_out_rightly(kernel, stride, gap, padding, side, groups):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(4, 6, kernel, stride, padding, gap, groups)
+    x = torch.randn(1, 4, side, side + 1, requires_grad=True)
+    gradient = torch.randn_like(y := layer(x))
+    layout = layer.stride, layer.padding, layer.dilation, False, (0, 0), groups, None
+    ours = convolution_backward(gradient, x, layer.weight, None, *layout)[0]
+    assert torch.allclose(ours, torch.autograd.grad(y, x, gradient)[0], atol=1e-5)
