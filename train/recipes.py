@@ -88,8 +88,8 @@ SHIPPED_RUNS = {
     "dam-net": "films=96000 rate=4e-4 early_share=0.1",
     "mksc": "films=72000 rate=1e-3",
     "lw-covidnet": "films=72000 rate=2e-3 decay=0.05 early_share=1",
-    "vgg16": "films=48000 batch=32 rate=1e-3 decay=0.1 size=160 distinct=12000 lesion_weight=2 "
-    "small_share=0 early_share=1",
+    "vgg16": "films=36000 batch=32 rate=1e-3 decay=0.1 size=160 pooling=mean lesion_weight=0.5 "
+    "one_sided_weight=1 small_share=0 early_share=1",
 }
 
 

@@ -35,7 +35,8 @@ def write_results() -> None:
         "method": tables.METHOD,
         "shipped": _side_by_side(shipped | {"Consensus": _stored(panel.FOLDER)}),
         "comparison": _side_by_side(_recorded("compared")),
-        "trials": _trials(_recorded("trials")),
+        "trials": _trials(_recorded("trials"), "val", "left-out"),
+        "heads": _trials(_recorded("vgg16"), "val"),
         "pointing": _pointing(shipped),
         "scout": tables.scout(_stored(store.SHIPPED / "scout")),
         "strangers": tables.scout(
@@ -75,14 +76,13 @@ def _side_by_side(models: dict[str, Figures]) -> str:
     return tables.table(["", *models], rows)
 
 
-def _trials(runs: dict[str, Figures]) -> str:
+def _trials(runs: dict[str, Figures], *sets: str) -> str:
+    columns = [(films, name) for films in sets for name in TRIALS[films]]
     rows = [
-        [f"{films}: {name}", *(headline(run[films], name) for run in runs.values())]
-        for films, names in TRIALS.items()
-        for name in names
+        [title, *(headline(run[films], name) for films, name in columns)]
+        for title, run in runs.items()
     ]
-    aucs = (shown(at(run, "left-out.classes.normal.auc"), False) for run in runs.values())
-    return tables.table(["", *runs], [*rows, ["left-out: AUC, sick v normal", *aucs]])
+    return tables.table(["", *(f"{films}: {name}" for films, name in columns)], rows)
 
 
 def _pointing(models: dict[str, Figures]) -> str:
