@@ -49,6 +49,14 @@ def test_a_finished_run_can_be_calibrated_anew(data, trained, tmp_path, png):
     assert after.predict(png).probabilities["covid"] > before.predict(png).probabilities["covid"]
 
 
+def test_a_teacher_changes_the_run_and_is_named_on_the_card(data, trained, tmp_path, capsys):
+    assert fit_quickly(data, tmp_path, "--teacher", str(store.SHIPPED / "mksc")) == 2
+    assert "differs from this run in its preparation" in capsys.readouterr().err
+    assert fit_quickly(data, tmp_path, "--teacher", str(trained)) == 0
+    assert load(tmp_path).version != load(trained).version
+    assert f"{load(trained).version} as its teacher" in (tmp_path / store.CARD).read_text()
+
+
 def test_the_loss_falls(data, tmp_path):
     assert (
         fit_quickly(data, tmp_path, "--recipe", "softmax", "--set", "films=320", "rate=2e-3") == 0

@@ -45,6 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--classes", type=int, choices=(2, 3), default=3)
     fit.add_argument("--seed", type=int, default=0)
     fit.add_argument("--start-from", type=Path, metavar="DIR", help="begin with this model's trunk")
+    fit.add_argument("--teacher", type=Path, metavar="DIR", help="also learn to imitate this model")
     fit.add_argument(
         "--leave-out", **SEVERAL, metavar="SOURCE", help="for the scout, kinds of picture"
     )

@@ -19,7 +19,8 @@ def model_card(model: Model, figures: Figures) -> str:
     training = model.stored.get("training", {})
     parameters = sum(parameter.numel() for parameter in network.parameters())
     stored = (model.folder / store.TENSORS).stat().st_size
-    start = f"ImageNet ({network.imagenet})" if network.imagenet else "scratch, with no teacher"
+    start = f"ImageNet ({network.imagenet})" if network.imagenet else "scratch"
+    start += f", with {training['teacher']} as its teacher" if "teacher" in training else ""
     facts = [
         ["Classes", ", ".join(model.classes)],
         ["Size", f"{parameters / 1e6:.1f} M parameters; {stored / 1e6:.1f} MB of trained weights"],

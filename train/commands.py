@@ -31,6 +31,7 @@ def fit(options: Namespace) -> None:
         options.seed,
         tuple(options.leave_out),
         options.start_from,
+        options.teacher,
     )
     cases = read_cases(options.data)
     run.check(cases)

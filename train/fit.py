@@ -13,7 +13,7 @@ from tqdm import tqdm
 from covid_models import passes, store
 from covid_models.chest import shipped_finder
 from covid_models.config import Calibration, Config, read_classifier
-from covid_models.device import best_device
+from covid_models.device import best_device, on_device
 from covid_models.imagenet import load_imagenet
 from covid_models.logits import class_logits
 from covid_models.model import Model
@@ -47,6 +47,7 @@ class Run:
     seed: int = 0
     leave_out: tuple[str, ...] = ()  # sources kept out of training and calibration
     start_from: Path | None = None
+    teacher: Path | None = None
 
     def check(self, cases: Sequence[Case]) -> None:
         """What can be found wrong before any film is read."""
@@ -92,19 +93,33 @@ def fit(run: Run, chests: Chests) -> Model:
         settings["start_from"] = {k: v for k, v in stored["training"].items() if k != "curve"}
     elif network.imagenet:
         load_imagenet(network.trunk, network.imagenet, network.imagenet_prefix)
+    teacher = _teacher(run.teacher, config, network) if run.teacher else None
+    if run.teacher:
+        taught_by = store.read_config(run.teacher)
+        settings["teacher"] = f"{taught_by['architecture']} {taught_by['sha256'][:12]}"
     draws = Draws(learn, recipe, config.preparation, run.seed)
     watched = [case for case in val.cases if class_of(case, config.classes)]
     watched = watched[:: 1 + len(watched) // CURVE_FILMS]
     curve = train(
         network,
         FrozenDraws(draws, network) if network.frozen_trunk else draws,
-        lambda batch: loss_of(network, config, recipe, batch),
+        lambda batch: loss_of(network, config, recipe, batch, teacher),
         lambda: {"val_accuracy": _accuracy(network, config, val.among(watched))},
         Schedule(recipe.films, recipe.batch, recipe.rate, run.seed, recipe.decay, recipe.averaging),
         run.out / CHECKPOINT,
         {name: value for name, value in settings.items() if name != "covid_weight"},
     )
     return _finish(run.out, network, config, val, settings | {"curve": curve})
+
+
+def _teacher(folder: Path, config: Config, student: Network) -> Network:
+    own, _ = read_classifier(folder)
+    if student.frozen_trunk:
+        raise DataError("A network with frozen convolutions takes no teacher.")
+    for what in ("classes", "output", "preparation"):
+        if getattr(own, what) != getattr(config, what):
+            raise DataError(f"The teacher in {folder} differs from this run in its {what}.")
+    return on_device(passes.stored_network(folder), best_device())
 
 
 def _finish(

@@ -13,9 +13,12 @@ from train.loop import Batch, low_precision
 from train.recipes import Recipe
 
 NORMAL, PNEUMONIA, COVID, OTHER, NON_COVID = range(len(LABELS))
+SOFTEN = 2  # the temperature of distillation (Hinton et al., 2015)
 
 
-def loss_of(network: Network, config: Config, recipe: Recipe, batch: Batch) -> Tensor:
+def loss_of(
+    network: Network, config: Config, recipe: Recipe, batch: Batch, teacher: Network | None = None
+) -> Tensor:
     label = batch["label"]
     if "features" in batch:
         features = batch["features"].float().requires_grad_()
@@ -35,10 +38,33 @@ def loss_of(network: Network, config: Config, recipe: Recipe, batch: Batch) -> T
     # All that is known of an `other` film's class is that it is not COVID-19.
     covid_odds = logits[:, -1] - logits[:, :-1].logsumexp(1)
     loss += _binary(covid_odds, label == COVID, label == OTHER)
+    if recipe.lesion_weight or teacher:
+        votes = _sick_votes(outputs, features, recipe.output, learn=True)
     if recipe.lesion_weight:
-        sick = -evidence(logits)[:, 0]
-        loss += recipe.lesion_weight * _lesions(gradcam.votes(sick, features, learn=True), batch)
+        loss += recipe.lesion_weight * _lesions(votes, batch)
+    if teacher:
+        loss += _imitation(outputs, votes, teacher, batch["film"], recipe.output)
     return loss
+
+
+def _sick_votes(outputs: Tensor, features: Tensor, output: str, learn: bool = False) -> Tensor:
+    return gradcam.votes(-evidence(class_logits(outputs, output))[:, 0], features, learn)
+
+
+def _imitation(
+    outputs: Tensor, votes: Tensor, teacher: Network, films: Tensor, output: str
+) -> Tensor:
+    """A teacher's answers and heat map label every film and place, where marks label few."""
+    with torch.no_grad(), low_precision(films.device, on_cpu=not teacher.depthwise):
+        features = teacher.forward_features(films).float()
+    answers = teacher.forward_head(features.requires_grad_())
+    shown = _sick_votes(answers, features, output).detach()
+    shown = (adaptive_avg_pool2d(shown, votes.shape[1]) + NEUTRAL_ODDS).sigmoid()
+    softened = binary_cross_entropy_with_logits(
+        outputs / SOFTEN, (answers.detach() / SOFTEN).sigmoid()
+    )
+    each_place = binary_cross_entropy_with_logits(votes + NEUTRAL_ODDS, shown)
+    return outputs.shape[1] * SOFTEN**2 * softened + 2 * each_place
 
 
 def _binary(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
