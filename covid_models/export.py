@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
@@ -24,11 +25,12 @@ def convolution_backward(
     gradient: Tensor, x: Tensor, weight: Tensor, _: Any, *layout: Any
 ) -> tuple[Tensor, None, None]:
     stride, padding, dilation, _, _, groups, _ = layout
-    spread = torch.conv_transpose2d(gradient, weight, None, stride, 0, 0, groups, dilation)
-    (top, left), (rows, columns) = padding, x.shape[2:]
-    # The edges that a stride never reaches have no gradient.
-    edges = -left, left + columns - spread.shape[3], -top, top + rows - spread.shape[2]
-    return torch.nn.functional.pad(spread, edges), None, None
+    sides = zip(x.shape[2:], weight.shape[2:], stride, padding, dilation, strict=True)
+    unreached = [(side + 2 * pad - gap * (k - 1) - 1) % step for side, k, step, pad, gap in sides]
+    back = torch.conv_transpose2d(
+        gradient, weight, None, stride, padding, unreached, groups, dilation
+    )
+    return back, None, None
 
 
 def _in_forward_terms() -> dict[Any, Any]:
@@ -42,9 +44,13 @@ def _in_forward_terms() -> dict[Any, Any]:
 def export(folder: Path) -> None:
     openvino, path = runtime.quiet_openvino(), runtime.graph_path(folder)
     run, side = stored_pass(folder, torch.device("cpu"))
-    film = torch.zeros(1, 1, side, side)
+    film = torch.randn(1, 1, side, side, generator=torch.Generator().manual_seed(0))
     program = torch.export.export(make_fx(run, _in_forward_terms())(film), (film,))
     graph = openvino.convert_model(program, input=[film.shape])
+    made = openvino.compile_model(graph, "CPU", runtime.PRECISION)(film.numpy()).to_tuple()
+    pairs = zip(made, run(film), strict=True)
+    if not all(np.allclose(ours, exact.numpy(), rtol=0.01, atol=0.01) for ours, exact in pairs):
+        raise UnusableWeights(f"The graph of {folder} differs from PyTorch. {runtime.WAY_OUT}")
     # The .xml says that a graph is there, so it comes last.
     with replacing(path) as layers, replacing(path.with_suffix(".bin")) as numbers:
         openvino.serialize(graph, layers, numbers)

@@ -21,6 +21,10 @@ from covid_models.files import cache_folder
 # From one prepared picture, (1, side, side), to what passes.py computes of it.
 Runner = Callable[[np.ndarray], Sequence[np.ndarray]]
 
+# Also where the CPU has bfloat16, so that every machine gives the measured answers.
+PRECISION = {"INFERENCE_PRECISION_HINT": "f32"}
+WAY_OUT = "Set COVID_CXR_RUNTIME=torch to run it without one."
+
 _PACKAGE = Path(__file__).parent
 _DEFINITIONS = ("networks/*.py", "passes.py", "gradcam.py", "logits.py", "export.py")
 _NOT_IN_A_GRAPH = ("figures", "training", "limits")
@@ -77,14 +81,13 @@ def _export(folder: Path) -> None:
         encoding="utf-8",
     )
     if done.returncode:
-        unexpected = f"No graph could be made of {folder}. COVID_CXR_RUNTIME=torch needs none."
+        unexpected = f"No graph could be made of {folder}. {WAY_OUT}"
         raise UnusableWeights(done.stdout.strip() if done.returncode == 2 else unexpected)
 
 
 class _Graph:
     def __init__(self, path: Path) -> None:
-        # float32 even where the CPU has bfloat16, which moves probabilities by more than 0.01.
-        settings = {"INFERENCE_PRECISION_HINT": "f32", "CACHE_DIR": str(path.parent)}
+        settings = PRECISION | {"CACHE_DIR": str(path.parent)}
         try:
             compiled = quiet_openvino().Core().compile_model(path, "CPU", settings)
         except RuntimeError:

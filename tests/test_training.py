@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from quick import fit_quickly
@@ -13,7 +14,7 @@ from covid_app.cli import main as covid_cxr
 from covid_models import load, store
 from covid_models.chest import shipped_finder
 from covid_models.networks import NETWORKS
-from train import fit, loop, protocols
+from train import augment, fit, loop, protocols
 from train.__main__ import main
 from train.papers import PAPERS
 from train.sheets import read_table
@@ -55,6 +56,13 @@ def test_a_teacher_changes_the_run_and_is_named_on_the_card(data, trained, tmp_p
     assert fit_quickly(data, tmp_path, "--teacher", str(trained)) == 0
     assert load(tmp_path).version != load(trained).version
     assert f"{load(trained).version} as its teacher" in (tmp_path / store.CARD).read_text()
+
+
+def test_a_borrowed_look_keeps_the_anatomy(pixels):
+    donor = (pixels[::-1, ::-1] // 3 + 100).copy()
+    dressed = augment.borrow_look(pixels, donor)
+    assert dressed.mean() == pytest.approx(donor.mean(), abs=2)
+    assert np.corrcoef(dressed.ravel(), pixels.ravel())[0, 1] > 0.9
 
 
 def test_the_loss_falls(data, tmp_path):

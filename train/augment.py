@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+BANDS = 5
+
 
 def jitter(
     rng: Generator, size: int, degrees: float, zoom: tuple[float, float], shift: float
@@ -69,18 +71,49 @@ def restyle(rng: Generator, pixels: np.ndarray) -> np.ndarray:
     return _degrade(rng, pixels)
 
 
+def borrow_look(pixels: np.ndarray, donor: np.ndarray) -> np.ndarray:
+    """Give a film another's strength in each band of detail, and then its shades."""
+    bands, rest = _bands(pixels.astype(np.float32))
+    gains = [
+        float(np.clip(np.median(np.abs(theirs)) / (np.median(np.abs(own)) + 1e-3), 0.5, 2.5))
+        for own, theirs in zip(bands, _bands(donor.astype(np.float32))[0], strict=True)
+    ]
+    pixels = as_bytes(_rebuilt(bands, rest, gains))
+    own, theirs = (np.bincount(p.ravel(), minlength=256).cumsum() / p.size for p in (pixels, donor))
+    return as_bytes(np.interp(own, theirs, np.arange(256)))[pixels]
+
+
+def harshen(rng: Generator, pixels: np.ndarray) -> np.ndarray:
+    """Local contrast so strong that healthy vessels look like a pattern."""
+    if rng.random() < 0.5:
+        pixels = clahe(pixels, rng.uniform(2, 6), int(rng.integers(3, 13)))
+        if rng.random() < 0.6:
+            return pixels
+    x = pixels.astype(np.float32)
+    soft = cv2.GaussianBlur(x, (0, 0), float(np.exp(rng.uniform(0, 2.5))))
+    return as_bytes(x + (x - soft) * rng.uniform(0.7, 3))
+
+
 def _reweight_bands(rng: Generator, x: np.ndarray) -> np.ndarray:
     sharpness = rng.normal(0.2, 0.45)
-    levels = [x]
-    for _ in range(5):
-        levels.append(cv2.pyrDown(levels[-1]))
-    result = levels[-1]
-    for depth in reversed(range(5)):
-        size = levels[depth].shape[::-1]
-        band = levels[depth] - cv2.pyrUp(levels[depth + 1], dstsize=size)
-        gain = float(np.exp(sharpness * (1 - depth / 5) + rng.normal(0, 0.15)))
-        result = cv2.pyrUp(result, dstsize=size) + gain * band
-    return result
+    logs = sharpness * (1 - np.arange(BANDS) / BANDS) + rng.normal(0, 0.15, BANDS)[::-1]
+    return _rebuilt(*_bands(x), np.exp(logs).tolist())
+
+
+def _bands(x: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """A Laplacian pyramid: the bands from the finest on, and what is left."""
+    bands = []
+    for _ in range(BANDS):
+        smaller = cv2.pyrDown(x)
+        bands.append(x - cv2.pyrUp(smaller, dstsize=x.shape[::-1]))
+        x = smaller
+    return bands, x
+
+
+def _rebuilt(bands: list[np.ndarray], rest: np.ndarray, gains: list[float]) -> np.ndarray:
+    for band, gain in zip(bands[::-1], gains[::-1], strict=True):
+        rest = cv2.pyrUp(rest, dstsize=band.shape[::-1]) + gain * band
+    return rest
 
 
 def _degrade(rng: Generator, pixels: np.ndarray) -> np.ndarray:

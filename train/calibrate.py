@@ -48,8 +48,10 @@ def calibrate(config: Config, cases: Sequence[Case], raw: Raw, covid_weight: flo
 
 
 def class_loss(logits: Tensor, truth: Tensor, covid_weight: float) -> Tensor:
-    weights = torch.tensor([1.0] * (logits.shape[1] - 1) + [covid_weight])
-    return cross_entropy(logits, truth, weights, reduction="sum")
+    """The weight only moves calls between the diseases, so no healthy film pays for it."""
+    covid = truth == logits.shape[1] - 1
+    among_diseases = -logits[covid, 1:].log_softmax(1)[:, -1].sum()
+    return cross_entropy(logits, truth, reduction="sum") + (covid_weight - 1) * among_diseases
 
 
 def minimise(loss: Callable[[], Tensor], parameters: list[Tensor]) -> None:

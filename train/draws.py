@@ -39,6 +39,7 @@ class Draws(Dataset[dict[str, Any]]):
         )
         self.odds = odds.cumsum()
         self.two_sided = two_sided_sources(chests.cases)
+        self.donors = [case for case in chests.cases if case.source not in self.two_sided]
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         rng = np.random.default_rng([self.seed, index])
@@ -47,13 +48,14 @@ class Draws(Dataset[dict[str, Any]]):
         progress = (index - index % self.recipe.batch) / self.recipe.films
         if progress < self.recipe.small_share:
             prepare = replace(prepare, size=STRIDE * round(prepare.size * 5 / 7 / STRIDE))
+        pixels = (
+            self._in_odd_look(rng, case, chest.pixels) if self.recipe.odd_looks else chest.pixels
+        )
         if self.recipe.restyle:
-            pixels = augment.restyle(rng, chest.pixels)
+            pixels = augment.restyle(rng, pixels)
             pixels = augment.scribble(rng, pixels, int(rng.choice([0, 0, 0, 2])))
-        else:
-            pixels = (
-                augment.vary_exposure(rng, chest.pixels) if self.recipe.exposure else chest.pixels
-            )
+        elif self.recipe.exposure:
+            pixels = augment.vary_exposure(rng, pixels)
         jitter = augment.jitter(rng, prepare.size, degrees=10, zoom=(0.88, 1.12), shift=0.04)
         to_source = prepare.to_source(chest) @ jitter
 
@@ -71,6 +73,18 @@ class Draws(Dataset[dict[str, Any]]):
             "lesions": by_place(mask_over(chest, case.lesions)) if case.lesions else 0 * lungs,
             "marked": case.lesions is not None or case.label == "normal",
         }
+
+    def _in_odd_look(self, rng: np.random.Generator, case: Case, pixels: np.ndarray) -> np.ndarray:
+        """Sick films come from more places than healthy ones, so an odd look suggests disease.
+
+        To cancel that, healthy films wear the sick sources' looks, and harsh ones more often.
+        """
+        if self.donors and case.source in self.two_sided and rng.random() < 0.4:
+            donor = self.donors[rng.integers(len(self.donors))]
+            pixels = augment.borrow_look(pixels, self.chests[donor].pixels)
+        if rng.random() < (0.45 if case.label == "normal" else 0.2):
+            pixels = augment.harshen(rng, pixels)
+        return pixels
 
 
 class FrozenDraws(Dataset[dict[str, Any]]):

@@ -89,7 +89,10 @@ def fit(run: Run, chests: Chests) -> Model:
         earlier, stored = read_classifier(run.start_from)
         if earlier.architecture != run.model:
             raise DataError(f"{run.start_from} holds {earlier.architecture}, not {run.model}.")
-        network.trunk.load_state_dict(passes.stored_network(run.start_from).trunk.state_dict())
+        before = passes.stored_network(run.start_from)
+        if all(getattr(earlier, k) == getattr(config, k) for k in ("classes", "output", "pooling")):
+            network.load_state_dict(before.state_dict())
+        network.trunk.load_state_dict(before.trunk.state_dict())
         settings["start_from"] = {k: v for k, v in stored["training"].items() if k != "curve"}
     elif network.imagenet:
         load_imagenet(network.trunk, network.imagenet, network.imagenet_prefix)

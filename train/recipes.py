@@ -30,9 +30,10 @@ class Recipe:
     balanced: bool = True  # draw classes about equally, and sources by the root of their size
     exposure: bool = True  # vary gamma, sharpness, noise and compression
     restyle: bool = False  # in place of that, imitate other detectors
+    odd_looks: bool = False  # before that, other sources' looks and harsh local contrast
     lesion_weight: float = 0.0  # how hard lesion marks pull on the heat map
     distinct: int = 12_000  # with a frozen trunk: how many augmented films go through it
-    # How often a COVID-19 film counts in calibration. Repeating a finished run can change it.
+    # How often a COVID-19 film counts against other pneumonia in calibration.
     covid_weight: float = 1.0
 
     def __post_init__(self) -> None:
@@ -66,35 +67,38 @@ class Recipe:
         return recipe
 
 
+_LESION_GUIDED = Recipe(
+    restyle=True,
+    lesion_weight=1.0,
+    pooling="peak",
+    one_sided_weight=0.5,
+    averaging=0.25,
+    small_share=0.75,
+    early_share=0.2,
+)
 RECIPES = {
-    "lesion-guided": Recipe(
-        restyle=True,
-        lesion_weight=1.0,
-        pooling="peak",
-        one_sided_weight=0.5,
-        averaging=0.25,
-        small_share=0.75,
-        early_share=0.2,
-        covid_weight=1.5,
-    ),
+    "hardened": replace(_LESION_GUIDED, odd_looks=True, one_sided_weight=0.25, covid_weight=2.0),
+    "lesion-guided": _LESION_GUIDED,
     "two-question": Recipe(),
     "softmax": Recipe(output="softmax", smoothing=0.2),
     "control": Recipe(output="softmax", view="blackout", size=128, films=10_000, rate=1e-3),
 }
-DEFAULT = "lesion-guided"
-# What the default recipe changes for each network. These are the shipped runs.
-SHIPPED_RUNS = {
+DEFAULT = "hardened"
+# What the first two recipes change for each network.
+BY_NETWORK = {
     "scout": "films=48000",
     "dam-net": "films=96000 rate=4e-4 early_share=0.1",
     "mksc": "films=72000 rate=1e-3",
     "lw-covidnet": "films=72000 rate=2e-3 decay=0.05 early_share=1",
     "vgg16": "films=36000 batch=32 rate=1e-3 decay=0.1 size=160 pooling=mean lesion_weight=0.5 "
-    "one_sided_weight=1 small_share=0 early_share=1",
+    "small_share=0 early_share=1",
 }
 
 
 def recipe_for(model: str, name: str, classes: int) -> Recipe:
-    recipe = RECIPES[name].changed(SHIPPED_RUNS.get(model, "").split() if name == DEFAULT else [])
+    recipe = RECIPES[name]
+    if recipe.restyle:
+        recipe = recipe.changed(BY_NETWORK.get(model, "").split())
     if classes == 3:
         return recipe
     # Lesion marks say "sick", which is not the question that two classes ask.
