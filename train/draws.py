@@ -20,6 +20,8 @@ from train.loop import low_precision
 from train.recipes import Recipe
 
 SHARES = {"normal": 0.34, "pneumonia": 0.29, "covid": 0.25, "other": 0.12, "non-covid": 0.3}
+# A look can flatten the lungs, and the huge values that follow would ruin batch statistics.
+MOST_SPREADS = 12
 STRIDE = 32  # film pixels to one place of the features
 
 
@@ -65,7 +67,7 @@ class Draws(Dataset[dict[str, Any]]):
 
         lungs = by_place(chest.lungs.astype(np.uint8) * 255)
         return {
-            "film": prepare(chest, pixels, to_source),
+            "film": prepare(chest, pixels, to_source).clip(-MOST_SPREADS, MOST_SPREADS),
             "early": progress < self.recipe.early_share,
             "label": LABELS.index(case.label),
             "two_sided": case.source in self.two_sided,
