@@ -30,7 +30,7 @@ def model_card(model: Model, figures: Figures) -> str:
         ["Uncertain", f"when no class reaches {model.config.calibration.confident:.0%}"],
     ]
     if "start_from" in training:
-        facts.insert(4, ["First run", _settings(training["start_from"])])
+        facts.insert(4, ["Earlier run", _settings(training["start_from"])])
     return (
         f"{FRONT}# {tables.as_text(model.title)}\n\n"
         f"{model.config.listing.title} reads a frontal chest X-ray. {USE}"
