@@ -49,7 +49,8 @@ class Peer:
         from pytorch_grad_cam import GradCAM
 
         with GradCAM(self.network, [self.network.trunk]) as cam:
-            maps = zip(films, cam(torch.cat([self.tensor(film) for film in films])), strict=True)
+            batch = torch.cat([self.tensor(film) for film in films])
+            maps = zip(films, cam(batch, targets=None), strict=True)
             return cam.outputs.softmax(1), [cv2.resize(m, film.shape[::-1]) for film, m in maps]
 
 
