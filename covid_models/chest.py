@@ -122,7 +122,9 @@ class ChestFinder:
         seen = self._glance(pixels)
         turns, inverted = -seen.pose % 4, seen.pose >= 4
         if seen.pose:
-            pixels, region = posed(pixels, turns, inverted), region.turned(turns)
+            # Shrunk anew, since rounding would differ from that of the upright film.
+            pixels = shrink(posed(region.cut(film.pixels), turns, inverted))
+            region = region.turned(turns)
             seen = self._glance(pixels)
         chest = Chest(pixels, seen.masks, region, turns, inverted, film)
         lungs = bounds(chest.lungs)

@@ -19,7 +19,11 @@ def test_every_way_of_saving_gives_the_same_reading(way, pixels, png, model):
     data = films.WAYS[way](pixels)
     assert np.abs(read_film(data).pixels.astype(int) - pixels).mean() < 4
     seen = model.predict(data)
-    assert seen.probabilities == pytest.approx(model.predict(png).probabilities, abs=0.05)
+    expected = model.predict(png)
+    assert seen.abnormal == pytest.approx(expected.abnormal, abs=0.05)
+    # This film lies between the two pneumonias, where lossy compression moves the split most.
+    allowed = 0.1 if way in ("jpeg", "cmyk jpeg", "dicom jpeg") else 0.05
+    assert seen.probabilities == pytest.approx(expected.probabilities, abs=allowed)
     assert not seen.corrections
 
 

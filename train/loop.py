@@ -4,7 +4,8 @@ import copy
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,17 @@ def low_precision(device: torch.device, on_cpu: bool = True) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """ImageNet files hold dead channels whose values underflow; Intel CPUs crawl through those."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def train(
     network: nn.Module,
     draws: Dataset[Any],
@@ -72,8 +84,6 @@ def train(
     Draw number n must depend on n and the seed alone, so a resumed run ends where an unbroken
     one would. `settings` names the run: a checkpoint made with others is never resumed.
     """
-    # ImageNet files hold dead channels whose values underflow; Intel CPUs crawl through those.
-    torch.set_flush_denormal(True)
     device = best_device()
     torch.backends.cudnn.benchmark = True
     on_device(network, device)
