@@ -10,7 +10,7 @@ from covid_models import UnusableWeights
 from train import commands
 from train.data import DataError
 from train.papers import PAPERS
-from train.recipes import DEFAULT, RECIPES
+from train.recipes import RECIPES
 
 DATA = "class folders, a manifest CSV, COVIDx lists or Cohen's metadata.csv"
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
@@ -40,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--public", action="store_true", help="otherwise the repo is private")
 
     fit.add_argument("--model", default="dam-net", metavar="NAME", help="a network, or scout")
-    fit.add_argument("--recipe", choices=RECIPES, default=DEFAULT)
+    fit.add_argument("--recipe", choices=RECIPES, help="by default hardened, or small-set")
     fit.add_argument("--epochs", type=float, help="as many films as this many passes over train")
     fit.add_argument("--classes", type=int, choices=(2, 3), default=3)
     fit.add_argument("--seed", type=int, default=0)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from train.data import DataError
-from train.recipes import recipe_for
+from train.recipes import default_for, recipe_for
 
 
 def fit(options: Namespace) -> None:
@@ -12,7 +12,9 @@ def fit(options: Namespace) -> None:
     from train.importers import read_cases
 
     settings = options.settings + ([] if options.epochs is None else [f"epochs={options.epochs}"])
-    recipe = recipe_for(options.model, options.recipe, options.classes).changed(settings)
+    cases = read_cases(options.data)
+    name = options.recipe or default_for(len(cases))
+    recipe = recipe_for(options.model, name, options.classes).changed(settings)
     several = options.folds is not None or options.each_source
     if options.push != bool(options.repo):
         raise DataError("--push and --repo USER/NAME go together.")
@@ -33,7 +35,6 @@ def fit(options: Namespace) -> None:
         options.start_from,
         options.teacher,
     )
-    cases = read_cases(options.data)
     run.check(cases)
     if options.push and team.leads():
         push.open_repo(options.repo, options.public)

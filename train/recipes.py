@@ -79,11 +79,13 @@ _LESION_GUIDED = Recipe(
 RECIPES = {
     "hardened": replace(_LESION_GUIDED, odd_looks=True, one_sided_weight=0.25, covid_weight=2.0),
     "lesion-guided": _LESION_GUIDED,
+    "small-set": Recipe(rate=1e-3, averaging=0.25),
     "two-question": Recipe(),
     "softmax": Recipe(output="softmax", smoothing=0.2),
     "control": Recipe(output="softmax", view="blackout", size=128, films=10_000, rate=1e-3),
 }
 DEFAULT = "hardened"
+SMALL_SET = 2000  # films; a run on fewer is over before it has learnt to see through hard looks
 # What the first two recipes change for each network.
 BY_NETWORK = {
     "scout": "films=48000",
@@ -93,6 +95,10 @@ BY_NETWORK = {
     "vgg16": "films=36000 batch=32 rate=1e-3 decay=0.1 size=160 pooling=mean lesion_weight=0.5 "
     "small_share=0 early_share=1",
 }
+
+
+def default_for(films: int) -> str:
+    return "small-set" if films < SMALL_SET else DEFAULT
 
 
 def recipe_for(model: str, name: str, classes: int) -> Recipe:
