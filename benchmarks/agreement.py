@@ -10,18 +10,12 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from covid_models import MODELS, RefusedFilm, load, store
-from covid_models.chest import Chest, ChestFinder
-from covid_models.film import Film, read_film
+from covid_models import MODELS, load, store
+from covid_models.chest import ChestFinder
+from covid_models.film import read_film
 from train.data import in_split
 from train.importers import read_cases
-
-
-def _find(finder: ChestFinder, film: Film) -> Chest | None:
-    try:
-        return finder.find(film)
-    except RefusedFilm:
-        return None
+from train.scout_report import chest_or_none
 
 
 def main() -> None:
@@ -35,7 +29,8 @@ def main() -> None:
         models.append([load(name) for name in MODELS])
     gaps, likenesses, disputed = np.zeros(len(MODELS)), np.ones(len(MODELS)), 0
     for case in tqdm(cases, unit="film", mininterval=5):
-        ours, theirs = (_find(finder, read_film(case.image)) for finder in finders)
+        pixels = read_film(case.image).pixels
+        ours, theirs = (chest_or_none(finder, pixels) for finder in finders)
         if not (ours and theirs):
             disputed += ours is not theirs
             continue

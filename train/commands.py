@@ -21,7 +21,7 @@ def fit(options: Namespace) -> None:
     if options.model == "scout":
         if several or options.push or options.start_from or team.size() > 1:
             raise DataError("The scout trains once, in one process, and is not pushed.")
-        fit_scout(options.data, options.out, recipe.films, options.seed, options.leave_out)
+        fit_scout(options.data, cases, options.out, recipe.films, options.seed, options.leave_out)
         return
     if several and (options.push or options.leave_out):
         raise DataError("--folds and --each-source go with neither --push nor --leave-out.")

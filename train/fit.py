@@ -92,14 +92,14 @@ def fit(run: Run, chests: Chests) -> Model:
         before = passes.stored_network(run.start_from)
         if all(getattr(earlier, k) == getattr(config, k) for k in ("classes", "output", "pooling")):
             network.load_state_dict(before.state_dict())
-        network.trunk.load_state_dict(before.trunk.state_dict())
+        else:
+            network.trunk.load_state_dict(before.trunk.state_dict())
         settings["start_from"] = {k: v for k, v in stored["training"].items() if k != "curve"}
     elif network.imagenet:
         load_imagenet(network.trunk, network.imagenet, network.imagenet_prefix)
-    teacher = _teacher(run.teacher, config, network) if run.teacher else None
+    teacher = None
     if run.teacher:
-        taught_by = store.read_config(run.teacher)
-        settings["teacher"] = f"{taught_by['architecture']} {taught_by['sha256'][:12]}"
+        teacher, settings["teacher"] = _teacher(run.teacher, config, network)
     draws = Draws(learn, recipe, config.preparation, run.seed)
     watched = [case for case in val.cases if class_of(case, config.classes)]
     watched = watched[:: 1 + len(watched) // CURVE_FILMS]
@@ -115,14 +115,16 @@ def fit(run: Run, chests: Chests) -> Model:
     return _finish(run.out, network, config, val, settings | {"curve": curve})
 
 
-def _teacher(folder: Path, config: Config, student: Network) -> Network:
-    own, _ = read_classifier(folder)
+def _teacher(folder: Path, config: Config, student: Network) -> tuple[Network, str]:
+    """The network, and its name for the card."""
+    own, stored = read_classifier(folder)
     if student.frozen_trunk:
         raise DataError("A network with frozen convolutions takes no teacher.")
     for what in ("classes", "output", "preparation"):
         if getattr(own, what) != getattr(config, what):
             raise DataError(f"The teacher in {folder} differs from this run in its {what}.")
-    return on_device(passes.stored_network(folder), best_device())
+    name = f"{own.architecture} {stored['sha256'][:12]}"
+    return on_device(passes.stored_network(folder), best_device()), name
 
 
 def _finish(

@@ -16,7 +16,6 @@ from covid_models.film import read_film
 from covid_models.imagenet import load_imagenet
 from covid_models.networks.scout import Scout, Sighting
 from train.data import Case, DataError, in_split, read_mask
-from train.importers import read_cases
 from train.loop import Batch, Schedule, low_precision, train
 from train.metrics import dice
 from train.scout_draws import ScoutDraws, read_strangers
@@ -28,8 +27,9 @@ LEAST_FRONTAL = 0.5
 USUAL_SHARE, LEEWAY = 0.998, 1.2
 
 
-def fit_scout(data: Path, out: Path, films: int, seed: int, leave_out: Sequence[str]) -> None:
-    cases = read_cases(data)
+def fit_scout(
+    data: Path, cases: Sequence[Case], out: Path, films: int, seed: int, leave_out: Sequence[str]
+) -> None:
     strangers = read_strangers(data, "train")
     if unknown := set(leave_out) - set(strangers):
         raise DataError(f"No kind {unknown.pop()!r} to leave out. Kinds: {', '.join(strangers)}.")

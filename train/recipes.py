@@ -86,7 +86,8 @@ RECIPES = {
 }
 DEFAULT = "hardened"
 SMALL_SET = 2000  # films; a run on fewer is over before it has learnt to see through hard looks
-# What the first two recipes change for each network.
+TUNED = ("hardened", "lesion-guided")
+# What the tuned recipes change for each network.
 BY_NETWORK = {
     "scout": "films=48000",
     "dam-net": "films=96000 rate=4e-4 early_share=0.1",
@@ -103,7 +104,7 @@ def default_for(films: int) -> str:
 
 def recipe_for(model: str, name: str, classes: int) -> Recipe:
     recipe = RECIPES[name]
-    if recipe.restyle:
+    if name in TUNED:
         recipe = recipe.changed(BY_NETWORK.get(model, "").split())
     if classes == 3:
         return recipe

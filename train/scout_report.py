@@ -76,7 +76,7 @@ def measure_scout(folder: Path, data: Path, splits: Sequence[str]) -> dict[str, 
     rng = np.random.default_rng(0)
     for case in tqdm(cases, desc="scout", unit="film", mininterval=5):
         pixels = read_film(case.image).pixels
-        chest = _find(finder, pixels)
+        chest = chest_or_none(finder, pixels)
         tally.add(f"Chests refused, {case.split}", chest is None, case.group)
         if case.source == "guangzhou":
             tally.add("Chests refused, children", chest is None, case.group)
@@ -88,13 +88,13 @@ def measure_scout(folder: Path, data: Path, splits: Sequence[str]) -> dict[str, 
             if case in stressed:
                 _stress(tally, finder, case, chest, rng)
     for kind, number, pixels in _strangers(data, "test" if "test" in splits else "train"):
-        refused = _find(finder, pixels) is None
+        refused = chest_or_none(finder, pixels) is None
         tally.add(f"Refused: {kind}", refused, number)
         tally.add("Refused: all of these", refused, (kind, number))
     return dict(sorted(tally.figures().items()))
 
 
-def _find(finder: ChestFinder, pixels: np.ndarray) -> Chest | None:
+def chest_or_none(finder: ChestFinder, pixels: np.ndarray) -> Chest | None:
     try:
         return finder.find(Film(pixels))
     except RefusedFilm:
@@ -128,15 +128,19 @@ def _stress(
 ) -> None:
     pixels = chest.upright
     pose = int(rng.integers(1, POSES))
-    righted = _find(finder, posed(pixels, pose % 4, pose >= 4))
+    righted = chest_or_none(finder, posed(pixels, pose % 4, pose >= 4))
     put_right = righted is not None and np.array_equal(righted.upright, pixels)
     tally.add("Turned or inverted chests put right", put_right, case.group)
     framed = np.pad(pixels, rng.integers(40, 200, (2, 2)), constant_values=rng.choice([0, 255]))
     framed = augment.scribble(rng, framed, 4)
-    tally.add("Chests refused, heavy lettered border", _find(finder, framed) is None, case.group)
+    tally.add(
+        "Chests refused, heavy lettered border", chest_or_none(finder, framed) is None, case.group
+    )
     lungs = (place(chest.lungs, chest.region, pixels.shape) * 255).astype(np.uint8)
     white = augment.white_out(rng, pixels, lungs)
-    tally.add("Chests refused, simulated white-out", _find(finder, white) is None, case.group)
+    tally.add(
+        "Chests refused, simulated white-out", chest_or_none(finder, white) is None, case.group
+    )
 
 
 def _strangers(data: Path, split: str) -> Iterator[tuple[str, int, np.ndarray]]:
