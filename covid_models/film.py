@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import cv2
+import kornia_rs
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
@@ -17,6 +18,12 @@ MAX_BYTES = 100_000_000
 MAX_PIXELS = 80_000_000
 MIN_SIDE = 64
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
+# By bit depth and colour type. These decode in half of Pillow's time.
+_USUAL_PNGS = {
+    (8, 0): (kornia_rs.io.decode_image_png_u8, "mono"),
+    (8, 2): (kornia_rs.io.decode_image_png_u8, "rgb"),
+    (16, 0): (kornia_rs.io.decode_image_png_u16, "mono"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,11 +126,15 @@ def check_length(length: int) -> None:
 
 def _read_picture(data: bytes) -> np.ndarray:
     try:
-        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
         check_size(*image.size)
         # A phone's JPEG and a scanner's TIFF may carry a preview as a second, smaller frame.
         if image.format != "MPO" and _has_second_full_frame(image):
             raise UnreadableFilm("The image has several frames. Save one film a file.")
+        if image.format == "PNG" and (usual := _USUAL_PNGS.get((data[24], data[25]))):
+            (decode, colours), facts = usual, image.info
+            image = Image.fromarray(decode(data, image.size[::-1], colours).squeeze())
+            image.info = facts
         ImageOps.exif_transpose(image, in_place=True)
         return _grey(image)
     except UnreadableFilm:

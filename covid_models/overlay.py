@@ -1,10 +1,12 @@
 """The one colour scale, and heat drawn over a film with it."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from covid_models.pixels import Box, resize
+from covid_models.pixels import Box, place
 
 FAINT = 0.1  # heat under this is not drawn; a map with nothing above it holds no evidence
 
@@ -29,19 +31,23 @@ def heat_bytes(heat: np.ndarray) -> np.ndarray:
     return np.rint(heat * 255).astype(np.uint8)
 
 
+@lru_cache(maxsize=4)
+def _blends(opacity: float) -> np.ndarray:
+    """Every heat over every grey, each colour packed into four bytes."""
+    cover = opacity / 255 * COLOURS[:, None, 3:]
+    blends = COLOURS[:, None] * cover + np.arange(256)[:, None] * (1 - cover)
+    return np.rint(blends).astype(np.uint8).view(np.int32).ravel()
+
+
 def draw_overlay(
     film: np.ndarray, heat: np.ndarray, box: Box, opacity: float, note: str = ""
 ) -> Image.Image:
     if not 0 <= opacity <= 1:
         raise ValueError(f"The opacity must be from 0 to 1, not {opacity}.")
-    picture = Image.fromarray(film).convert("RGB")
-    height, width = box.cut(film).shape
-    colours = COLOURS.copy()
-    colours[:, 3] = colours[:, 3] * opacity
-    indices = cv2.cvtColor(resize(heat_bytes(heat), width, height), cv2.COLOR_GRAY2RGBA)
-    indices[..., 3] = indices[..., 0]
-    layer = Image.fromarray(cv2.LUT(indices, colours[None]))
-    picture.paste(layer, (round(box.left * picture.width), round(box.top * picture.height)), layer)
+    # One look-up a pixel: its grey and its heat, as one 16-bit number, give its colour.
+    pairs = cv2.merge([film, place(heat_bytes(heat), box, film.shape, np.uint8)]).view("<u2")
+    colours = cv2.LUT(pairs, _blends(opacity))
+    picture = Image.frombytes("RGB", film.shape[::-1], colours.data, "raw", "RGBX")
     if note:
         size = max(10, picture.width // 36)
         ImageDraw.Draw(picture).text(

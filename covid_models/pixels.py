@@ -103,11 +103,13 @@ def warp(pixels: np.ndarray, to_source: np.ndarray, size: int, border: int) -> n
     return cv2.warpAffine(pixels, to_source, (size, size), flags=flags, borderMode=border)
 
 
-def place(grid: np.ndarray, box: Box, shape: tuple[int, ...]) -> np.ndarray:
+def place(
+    grid: np.ndarray, box: Box, shape: tuple[int, ...], dtype: type = np.float32
+) -> np.ndarray:
     """Lay a grid smoothly over its box in a picture of zeros."""
-    canvas = np.zeros(shape[:2], np.float32)
+    canvas: np.ndarray = np.zeros(shape[:2], dtype)
     window = box.cut(canvas)
-    window[:] = resize(grid.astype(np.float32), window.shape[1], window.shape[0])
+    window[:] = resize(grid.astype(dtype), window.shape[1], window.shape[0])
     return canvas
 
 

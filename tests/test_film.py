@@ -39,6 +39,18 @@ def test_content_decides_and_not_the_name(tmp_path, pixels):
         assert read_film(tmp_path / name).modality == "CR"
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB", "I;16"])
+@pytest.mark.parametrize("orientation", [1, 5])
+def test_a_png_gives_the_pixels_of_a_tiff(mode, orientation, pixels):
+    image, exif = Image.fromarray(pixels).convert(mode), Image.Exif()
+    exif[0x0112] = orientation
+    image.save(png := io.BytesIO(), "PNG", exif=exif)
+    image.save(tiff := io.BytesIO(), "TIFF")
+    expected = read_film(tiff.getvalue()).pixels
+    found = read_film(png.getvalue()).pixels
+    assert np.array_equal(found if orientation == 1 else found.T, expected)
+
+
 def claiming_size(png, width, height):
     header = b"IHDR" + struct.pack(">II", width, height) + png[24:29]
     return png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
