@@ -78,10 +78,13 @@ def _run(options: argparse.Namespace) -> int:
         serve(options)
         return 0
 
+    if options.command == "predict":
+        from covid_app.predict import predict
+
+        return predict(options.paths, options.model, options.json, options.overlays)
+
     from covid_app import commands
 
-    if options.command == "predict":
-        return commands.predict(options.paths, options.model, options.json, options.overlays)
     if options.command == "report":
         commands.report(
             options.film, options.out, options.model, options.impression, options.whole_film

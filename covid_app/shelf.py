@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from covid_app.commands import add_model
+from covid_app.chosen import add_model
 from covid_app.errors import UnusableRequest
 from covid_models import MODELS, UnusableWeights, load, store
 from covid_models.model import Model

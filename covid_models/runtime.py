@@ -7,9 +7,12 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -21,13 +24,15 @@ from covid_models.files import cache_folder
 # From one prepared picture, (1, side, side), to what passes.py computes of it.
 Runner = Callable[[np.ndarray], Sequence[np.ndarray]]
 
-# Also where the CPU has bfloat16, so that every machine gives the measured answers.
+# Also where the CPU has bfloat16, which would move probabilities by several points.
 PRECISION = {"INFERENCE_PRECISION_HINT": "f32"}
 WAY_OUT = "Set COVID_CXR_RUNTIME=torch to run it without one."
+LANES = 2  # films read at once
 
 _PACKAGE = Path(__file__).parent
 _DEFINITIONS = ("networks/*.py", "passes.py", "gradcam.py", "logits.py", "export.py")
 _NOT_IN_A_GRAPH = ("figures", "training", "limits")
+_lanes = ContextVar("lanes", default=1)
 
 
 def runner(folder: Path) -> Runner:
@@ -36,10 +41,17 @@ def runner(folder: Path) -> Runner:
         from covid_models import device, passes
 
         return passes.eager(passes.stored_pass(folder, device.best_device())[0])
-    path = graph_path(folder)
-    if not path.exists():
-        _export(folder)
-    return _Graph(path)
+    return _Graph(folder)
+
+
+@contextmanager
+def among_many(many: bool = True) -> Iterator[None]:
+    """Read on a share of the cores: each film takes longer, but LANES at once finish sooner."""
+    before = _lanes.set(LANES if many else 1)
+    try:
+        yield
+    finally:
+        _lanes.reset(before)
 
 
 @cache
@@ -86,14 +98,36 @@ def _export(folder: Path) -> None:
 
 
 class _Graph:
-    def __init__(self, path: Path) -> None:
-        settings = PRECISION | {"CACHE_DIR": str(path.parent)}
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._path = folder.absolute(), graph_path(folder)
+        self._compiling = threading.Lock()
+        self._idle = {1: self._requests(1)}
+
+    def _requests(self, lanes: int) -> SimpleQueue[Any]:
+        path = self._path
+        if not path.exists():
+            _export(self._folder)
+        # A pinned thread would wait for its core while a browser or a decoder has it.
+        settings = {
+            "NUM_STREAMS": lanes,
+            "ENABLE_CPU_PINNING": False,
+            "CACHE_DIR": str(path.parent),
+        }
         try:
-            compiled = quiet_openvino().Core().compile_model(path, "CPU", settings)
+            compiled = quiet_openvino().Core().compile_model(path, "CPU", PRECISION | settings)
         except RuntimeError:
             raise UnusableWeights(f"{path.parent} is damaged. Delete it to make it anew.") from None
-        self._request, self._turn = compiled.create_infer_request(), threading.Lock()
+        requests: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(lanes):
+            requests.put(compiled.create_infer_request())
+        return requests
 
     def __call__(self, picture: np.ndarray) -> list[np.ndarray]:
-        with self._turn:
-            return [part[0] for part in self._request.infer(picture[None]).to_tuple()]
+        with self._compiling:
+            if (lanes := _lanes.get()) not in self._idle:
+                self._idle[lanes] = self._requests(lanes)
+        request = self._idle[lanes].get()
+        try:
+            return [part[0] for part in request.infer(picture[None]).to_tuple()]
+        finally:
+            self._idle[lanes].put(request)

@@ -8,6 +8,7 @@ from PIL import Image
 from pypdf import PdfReader
 
 from covid_app.cli import main
+from covid_app.predict import MANY
 
 
 @pytest.fixture
@@ -27,6 +28,17 @@ def test_json_has_one_line_a_file_and_a_bad_file_stops_nothing(folder, capsys, m
     reading = {"dam-net": model.predict(png).to_dict()}
     assert lines[0] == {"file": str(folder / "a.png"), "status": "ok", "models": reading}
     assert "cut off" in lines[1]["reason"]
+
+
+def test_a_long_folder_is_answered_in_order(tmp_path, pixels, model, capsys):
+    for number in range(MANY):
+        (tmp_path / f"{number:02}.png").write_bytes(films.picture(pixels[number:]))
+    assert main(["predict", str(tmp_path), "--json"]) == 0
+    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    for line, path in zip(lines, sorted(tmp_path.iterdir()), strict=True):
+        assert line["file"] == str(path)
+        alone = model.predict(path).probabilities
+        assert line["models"]["dam-net"]["probabilities"] == pytest.approx(alone, abs=2e-4)
 
 
 def test_all_models_come_with_a_consensus(folder, capsys, models):

@@ -216,7 +216,7 @@ def test_two_browsers_see_nothing_of_each_other(new_page, server, png):
     with owner.expect_request("**/picture/preview") as picture:
         give(owner, "read", {"a.png": png})
     expect(owner.locator(".read .headline")).to_be_visible()
-    with other.expect_request("**/cxr/films") as own:
+    with other.expect_request("**/cxr/films?*") as own:
         give(other, "read", {"b.png": b"none"})
     secret = {"x-visit": own.value.headers["x-visit"]}
     assert other.request.get(picture.value.url, headers=secret).status == 404

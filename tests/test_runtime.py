@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import films
 import numpy as np
@@ -25,6 +26,17 @@ def test_the_fast_path_gives_the_references_answers(models, pixels, monkeypatch)
         assert fast.probabilities == pytest.approx(slow.probabilities, abs=1e-3)
         assert fast.abnormal == pytest.approx(slow.abnormal, abs=1e-3)
         assert all(np.allclose(fast.grids[k], slow.grids[k], atol=0.01) for k in slow.grids)
+
+
+def test_films_read_side_by_side_each_get_their_own_answer(model, pixels):
+    @runtime.among_many()
+    def read(chest):
+        return model.predict(chest).probabilities
+
+    chests = [find_chest(Film(pixels[4 * n :, 3 * n :])) for n in range(8)]
+    alone = [model.predict(chest).probabilities for chest in chests]
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(read, chests)) == [pytest.approx(p, abs=1e-4) for p in alone]
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU is driven by torch")

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from covid_app.errors import UnusableRequest
+from covid_models.runtime import LANES, among_many
 
 MAX_WAITING = 32
-WORKERS = 2  # one can decode a large film, or fetch VGG-16, while the other reads
 BUSY = "The server is busy with other visitors. Please wait a moment and try again."
 
 Result = TypeVar("Result")
@@ -20,7 +20,7 @@ class Desk:
 
     def __init__(self) -> None:
         self.waiting = 0
-        self.workers = ThreadPoolExecutor(WORKERS, thread_name_prefix="reader")
+        self.workers = ThreadPoolExecutor(LANES, thread_name_prefix="reader")
 
     @contextmanager
     def place(self) -> Iterator[None]:
@@ -32,10 +32,10 @@ class Desk:
         finally:
             self.waiting -= 1
 
-    async def run(self, work: Callable[[], Result]) -> Result:
-        """For a caller that holds a place already."""
-        return await asyncio.wrap_future(self.workers.submit(work))
+    async def run(self, work: Callable[[], Result], many: bool = False) -> Result:
+        """For a caller that holds a place already. `many` marks a film of a worklist."""
+        return await asyncio.wrap_future(self.workers.submit(among_many(many)(work)))
 
-    async def queue(self, work: Callable[[], Result]) -> Result:
+    async def queue(self, work: Callable[[], Result], many: bool = False) -> Result:
         with self.place():
-            return await self.run(work)
+            return await self.run(work, many)

@@ -73,7 +73,9 @@ async def end_visit(room: InRoom, secret: Secret) -> Json:
     return {}
 
 
-async def _admit(room: Room, visit: Visit, source: Callable[[], Source]) -> Json:
+async def _admit(
+    room: Room, visit: Visit, source: Callable[[], Source], many: bool = False
+) -> Json:
     def work() -> Json:
         try:
             chest = find_chest(source())
@@ -82,7 +84,7 @@ async def _admit(room: Room, visit: Visit, source: Callable[[], Source]) -> Json
         return views.film_view(chest) | {"id": visit.keep(chest)}
 
     room.visits.check_room(0)
-    return await room.desk.run(work)
+    return await room.desk.run(work, many)
 
 
 def _numbered(items: Sequence[Item], number: int) -> Item:
@@ -92,9 +94,9 @@ def _numbered(items: Sequence[Item], number: int) -> Item:
 
 
 @router.post("/films")
-async def add_film(room: InRoom, visit: OwnVisit, request: Request) -> Json:
+async def add_film(room: InRoom, visit: OwnVisit, request: Request, many: bool = False) -> Json:
     with room.desk.place(), await receive(request, MAX_BYTES, room.folder) as file:
-        return await _admit(room, visit, file.read)
+        return await _admit(room, visit, file.read, many)
 
 
 @router.post("/examples/{number}")
@@ -126,7 +128,7 @@ async def add_film_of_zip(room: InRoom, visit: OwnVisit, number: int) -> Json:
     if not (archive := visit.archive):
         raise UnusableRequest("The zip is gone. Drop it again.", 404)
     with room.desk.place():
-        return await _admit(room, visit, lambda: archive.take(number))
+        return await _admit(room, visit, lambda: archive.take(number), many=True)
 
 
 @router.delete("/zip")
@@ -155,9 +157,11 @@ def _readings(
 
 
 @router.get("/films/{film}/reading")
-async def reading(room: InRoom, visit: OwnVisit, film: str, model: str, maps: bool = True) -> Json:
-    view = views.reading_view if maps else views.verdict_view
-    return await room.desk.queue(lambda: view(*_readings(room, visit, film, [model]).values()))
+async def reading(room: InRoom, visit: OwnVisit, film: str, model: str, many: bool = False) -> Json:
+    view = views.verdict_view if many else views.reading_view
+    return await room.desk.queue(
+        lambda: view(*_readings(room, visit, film, [model]).values()), many
+    )
 
 
 @router.get("/films/{film}/consensus")

@@ -14,12 +14,12 @@ export class Film {
     return Object.assign(new Film(), facts, { name });
   }
 
-  static async upload({ name, file }) {
+  static async upload({ name, file }, many = false) {
     if (!file) throw new Error("The file cannot be opened.");
     if (file.size > setup.limits.bytes) {
       throw new Error(`The file is too large: the limit is ${setup.limits.bytes / 1e6} MB.`);
     }
-    return Film.open(name, "films", file);
+    return Film.open(name, `films?many=${many}`, file);
   }
 
   #once(path) {
@@ -36,7 +36,7 @@ export class Film {
   }
 
   verdict(model) {
-    return this.#once(`reading?${modelQuery([model])}&maps=false`);
+    return this.#once(`reading?${modelQuery([model])}&many=true`);
   }
 
   consensus(models) {

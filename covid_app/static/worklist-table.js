@@ -5,7 +5,6 @@ import { tone } from "./reading.js";
 
 const CLASSES = ["normal", "pneumonia", "covid", "non-covid"];
 const PAGE_ROWS = 500;
-const REDRAW_MS = 500;
 
 function urgency({ reading, status }) {
   if (!reading) return status === "cancelled" ? -2 : -1;
@@ -21,7 +20,6 @@ function csvCell(value = "") {
 
 export class Table {
   rows = [];
-  #due = null;
 
   constructor(table, pages, onopen) {
     Object.assign(this, { table, pages, onopen });
@@ -31,14 +29,11 @@ export class Table {
   add(row) {
     Object.assign(row, { urgency: urgency(row), line: null });
     this.rows.splice(this.rows.findLastIndex((other) => other.urgency >= row.urgency) + 1, 0, row);
-    this.#due ??= setTimeout(() => this.draw(), REDRAW_MS);
   }
 
   /** One page at a time, since a browser lays out all of a table after each change. */
   draw() {
     const { rows, pages, table } = this;
-    clearTimeout(this.#due);
-    this.#due = null;
     const count = Math.ceil(rows.length / PAGE_ROWS);
     pages.length = Math.min(pages.length, count);
     for (let n = pages.length; n < count; n++) pages.add(new Option(`Page ${n + 1}`));

@@ -7,7 +7,8 @@ import { Film } from "./film.js";
 import { ask, setup, tell } from "./server.js";
 import { Table } from "./worklist-table.js";
 
-const AT_ONCE = 3;
+const AT_ONCE = 4;
+const REDRAW_MS = 500;
 const TOO_MANY = `A worklist takes at most ${setup.limits.files.toLocaleString("en")} files.`;
 
 export function mount(root) {
@@ -22,11 +23,14 @@ export function mount(root) {
   let work = Promise.resolve(); // batches run in turn, since the server holds one zip at a time
   let batch = { cancelled: false };
   let pending = 0;
+  let due = null;
 
   function showProgress() {
+    clearTimeout(due);
+    due = null;
     const [done, progress] = [table.rows.length, root.querySelector("progress")];
     const unread = pending ? 0 : table.rows.filter((row) => !row.reading).length;
-    if (!pending) table.draw();
+    table.draw();
     Object.assign(progress, { hidden: !pending, max: done + pending || 1, value: done });
     find("count").textContent = pending ? `${done} of ${done + pending}` : done ? `${done - unread} read, ${unread} not read` : "";
     find("cancel").disabled = !pending;
@@ -37,7 +41,9 @@ export function mount(root) {
   function finish(row, outcome) {
     pending--;
     table.add(Object.assign(row, { reading: null }, outcome));
-    showProgress();
+    // Painting after every film would take a core's share from the reading.
+    if (pending) due ??= setTimeout(showProgress, REDRAW_MS);
+    else showProgress();
   }
 
   async function readOne(row, own) {
@@ -89,7 +95,7 @@ export function mount(root) {
     if (!fits) return;
     enqueue(files.length, async (own) => {
       const zipped = await Promise.all(files.map(({ file }) => isZip(file)));
-      const rows = files.filter((_, n) => !zipped[n]).map((file) => ({ name: file.name, open: () => Film.upload(file) }));
+      const rows = files.filter((_, n) => !zipped[n]).map((file) => ({ name: file.name, open: () => Film.upload(file, true) }));
       await readAll(rows, own);
       for (const zip of files.filter((_, n) => zipped[n])) await readZip(zip, own);
     });
