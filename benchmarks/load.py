@@ -18,7 +18,7 @@ import httpx
 import psutil
 
 import covid_models
-from benchmarks.servers import ours
+from benchmarks.processes import ours
 from covid_app.folders import files_under
 from covid_app.server.desk import MAX_WAITING
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from benchmarks import servers
+from benchmarks import processes
 
 # Each is true once the new film's overlay is on the screen.
 OUR_OVERLAY = """name => document.querySelector('.read [data-part=status]').textContent
@@ -50,7 +50,7 @@ def browser() -> Iterator[Browser]:
 
 @contextmanager
 def _opened(
-    browser: Browser, server: AbstractContextManager[servers.Server], ready: str, painted: str
+    browser: Browser, server: AbstractContextManager[processes.Server], ready: str, painted: str
 ) -> Iterator[OpenPage]:
     with server as (url, process), browser.new_page() as page:
         page.goto(url)
@@ -59,9 +59,9 @@ def _opened(
 
 
 def ours(browser: Browser) -> AbstractContextManager[OpenPage]:
-    return _opened(browser, servers.ours(), ".read[data-ready]", OUR_OVERLAY)
+    return _opened(browser, processes.ours(), ".read[data-ready]", OUR_OVERLAY)
 
 
 def peer(browser: Browser) -> AbstractContextManager[OpenPage]:
-    server = servers.started("benchmarks.peer", "serve")
+    server = processes.started("benchmarks.peer", "serve")
     return _opened(browser, server, "input[type=file]", PEER_OVERLAY)

@@ -5,19 +5,16 @@ python -m benchmarks.speed [python] [command] [page] [start] [folder] [--rounds 
 
 import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-import psutil
-
 import covid_models
 from benchmarks import pages, peer
 from benchmarks.films import KINDS, PICTURES, Films, make_films, make_folder
+from benchmarks.processes import peak_megabytes
 
 Reader = Callable[[Path], object]
 
@@ -40,19 +37,6 @@ def race(what: str, kind: str, films: Sequence[Path], ours: Reader, theirs: Read
     rounds = [(rested(ours, film), rested(theirs, film)) for film in films][1:]  # one warms up
     our, their = (statistics.median(side) for side in zip(*rounds, strict=True))
     row(what, kind, our, their)
-
-
-def peak_megabytes(*arguments: object) -> float:
-    """Run a module to its end, and give the most memory that it held."""
-    peak = 0
-    command = [sys.executable, "-m", *map(str, arguments)]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.01)
-    if process.returncode:
-        raise SystemExit(f"{command} failed")
-    return peak / 1e6
 
 
 def in_python(films: Films) -> None:

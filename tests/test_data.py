@@ -95,6 +95,19 @@ def test_a_manifest_as_spreadsheets_save_it(encoding, delimiter, tmp_path):
     assert read_cases(tmp_path / "m.csv") == [expected]
 
 
+@pytest.mark.parametrize("above", ["sep=;", "Films, of 2020;\n", "File;films.xlsx", "Film;Truth"])
+def test_lines_above_a_manifests_header_are_passed_over(above, tmp_path):
+    (tmp_path / "m.csv").write_text(f"{above}\nimage;label\na.png;normal\n")
+    assert [case.image.name for case in read_cases(tmp_path / "m.csv")] == ["a.png"]
+
+
+def test_copies_are_found_across_blocks(monkeypatch):
+    vectors = np.random.default_rng(0).standard_normal((50, 576)) / 24
+    vectors = np.tile(vectors / np.linalg.norm(vectors, axis=1)[:, None], (2, 1))
+    monkeypatch.setattr(duplicates, "BLOCK", 7)
+    assert duplicates.alike_pairs(vectors.astype(np.float16)) == [(n, n + 50) for n in range(50)]
+
+
 def test_text_that_looks_like_a_formula_comes_back_whole(tmp_path):
     write_table(tmp_path / "t.csv", ["a", "b"], [["=1+1", "-x,y"]])
     assert "'=1+1" in (tmp_path / "t.csv").read_text()

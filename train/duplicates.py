@@ -1,5 +1,7 @@
 """Copies of one film, even if resized, cropped, brightened or saved again."""
 
+from collections.abc import Iterable, Iterator
+
 import cv2
 import numpy as np
 
@@ -11,6 +13,7 @@ SIDE = 24
 ALIKE = 0.9  # correlation of two signatures
 TABLES = 48
 NEIGHBOURS = 6
+BLOCK = 4096  # signatures held at full precision at once
 
 
 def signature(chest: Chest) -> np.ndarray:
@@ -20,16 +23,27 @@ def signature(chest: Chest) -> np.ndarray:
     return (detail / max(float(np.linalg.norm(detail)), 1e-6)).astype(np.float16)
 
 
-def alike_pairs(signatures: np.ndarray) -> list[tuple[int, int]]:
+def signatures(chests: Iterable[Chest], count: int) -> np.ndarray:
+    return np.fromiter(map(signature, chests), np.dtype((np.float16, SIDE**2)), count)
+
+
+def alike_pairs(vectors: np.ndarray) -> list[tuple[int, int]]:
     """Sorting by random hyperplanes puts copies side by side, so not all pairs need comparing."""
-    rng, pairs = np.random.default_rng(0), set()
-    vectors = signatures.astype(np.float32)
+    rng = np.random.default_rng(0)
+    pairs: set[tuple[int, int]] = set()
+    starts = range(0, len(vectors), BLOCK)
     for _ in range(TABLES):
-        sides = vectors @ rng.standard_normal((vectors.shape[1], 32), np.float32)
+        planes = rng.standard_normal((vectors.shape[1], 32), np.float32)
+        sides = np.concatenate([vectors[at : at + BLOCK] @ planes for at in starts])
         order = np.lexsort((sides > np.median(sides, axis=0)).T)
-        ranked = vectors[order]
-        for gap in range(1, NEIGHBOURS + 1):
-            (near,) = np.nonzero(np.einsum("ij,ij->i", ranked[:-gap], ranked[gap:]) >= ALIKE)
-            found = zip(order[near].tolist(), order[near + gap].tolist(), strict=True)
-            pairs |= {(min(pair), max(pair)) for pair in found}
+        for at in starts:
+            pairs.update(_alike_neighbours(vectors, order[at : at + BLOCK + NEIGHBOURS]))
     return sorted(pairs)
+
+
+def _alike_neighbours(vectors: np.ndarray, order: np.ndarray) -> Iterator[tuple[int, int]]:
+    ranked = vectors[order].astype(np.float32)
+    for gap in range(1, NEIGHBOURS + 1):
+        (near,) = np.nonzero(np.einsum("ij,ij->i", ranked[:-gap], ranked[gap:]) >= ALIKE)
+        found = zip(order[near].tolist(), order[near + gap].tolist(), strict=True)
+        yield from ((min(pair), max(pair)) for pair in found)

@@ -53,7 +53,7 @@ def _listings(folder: Path) -> list[Path]:
 def _listed(path: Path) -> Iterator[Case]:
     if path.suffix.lower() == ".txt" and _split_of_list(path):
         return _in_covidx(path)
-    rows = read_table(path)
+    rows = read_table(path, COLUMNS["image"], COLUMNS["label"])
     if rows and {"patientid", "finding", "modality", "view", "filename"} <= rows[0].keys():
         return _in_cohen(path, rows)
     return _in_manifest(path, rows)
@@ -68,7 +68,7 @@ def _in_manifest(path: Path, rows: list[dict[str, str]]) -> Iterator[Case]:
             next(filter(None, map(row.get, aliases)), "") for aliases in COLUMNS.values()
         )
         if not ((film := file(image)) and label):
-            raise DataError(f"Film {number} of {path} needs the columns `image` and `label`.")
+            raise DataError(f"Film {number} of {path} has no `image` or no `label`.")
         if split and not (split_named(split) or split.lower() == "external"):
             raise DataError(f"Unknown split {split!r}. Use train, val, test or external.")
         yield Case(

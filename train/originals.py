@@ -12,7 +12,7 @@ def originals_gap(model: Model, data: Path) -> metrics.Figure | None:
     """The mean over films of the largest change in a probability. A refusal counts as 1."""
     if not (data / "originals.csv").is_file():
         return None
-    rows = read_table(data / "originals.csv", ("image", "small_copy"))
+    rows = read_table(data / "originals.csv", ["image"], ["small_copy"])
     gaps = [_gap(model, data / row["image"], data / row["small_copy"]) for row in rows]
     return metrics.mean(gaps, [row["image"] for row in rows])
 

@@ -27,7 +27,7 @@ SHARES = {"normal": 0.33, "pneumonia": 0.2, "covid": 0.4, "other": 0.07}
 def read_strangers(data: Path, split: str) -> dict[str, list[Path]]:
     """The corpus's pictures that are not frontal chests, by kind."""
     kinds: dict[str, list[Path]] = {}
-    for row in read_table(data / "not-frontal-chest.csv", ("image", "kind", "split")):
+    for row in read_table(data / "not-frontal-chest.csv", ["image"], ["kind"], ["split"]):
         if row["split"] == split:
             kinds.setdefault(row["kind"], []).append(data / row["image"])
     return kinds

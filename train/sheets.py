@@ -2,8 +2,9 @@
 
 import csv
 import io
+import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -11,6 +12,7 @@ from charset_normalizer import from_bytes
 from covid_models.files import replacing
 from train.data import DataError
 
+MOST_TITLE_LINES = 50
 FORMULA = r"\s*[=+\-@]"  # a spreadsheet runs a cell that starts so
 
 
@@ -24,22 +26,30 @@ def read_text(path: Path) -> str:
     return str(text)
 
 
-def read_table(path: Path, needed: Sequence[str] = ()) -> list[dict[str, str]]:
-    """Rows by column name, in lower case with underscores. Blank rows are skipped."""
-    text = re.sub(r"\A\s*(sep=.)?\s*", "", read_text(path))  # Excel's hint at the delimiter
-    delimiter = max(",;\t|", key="".join(text.splitlines()[:1]).count)
+def read_table(path: Path, *needed: Sequence[str]) -> list[dict[str, str]]:
+    """Rows by column name, in lower case with underscores. Blank rows are skipped.
+
+    Each of `needed` holds one column's spellings. The header is the first line with them all.
+    """
+    lines = io.StringIO(read_text(path), newline="")
     try:
-        lines = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        rows = [[re.sub(f"^'(?={FORMULA})", "", cell.strip()) for cell in row] for row in lines]
+        for line in itertools.islice(lines, MOST_TITLE_LINES):
+            delimiter = max(",;\t|", key=line.count)
+            table = _cells(itertools.chain([line], lines), delimiter)
+            head = next(table)
+            columns = [re.sub(r"\W+", "_", name.lower()) for name in head]
+            if all(set(spellings) & set(columns) for spellings in needed):
+                rows = (row + [""] * len(head) for row in table if any(row))
+                return [dict(zip(columns, row, strict=False)) for row in rows]
     except csv.Error as error:
         raise DataError(f"{path} cannot be read as CSV: {error}.") from None
-    head, *rows = [row for row in rows if any(row)] or [[]]
-    columns = [re.sub(r"\W+", "_", name.lower()) for name in head]
-    if missing := [column for column in needed if column not in columns]:
-        raise DataError(f"{path} has no column {missing[0]!r}.")
-    return [dict(zip(columns, row + [""] * len(columns), strict=False)) for row in rows]
+    names = " and ".join(f"`{spellings[0]}`" for spellings in needed)
+    raise DataError(f"{path} needs a header with the columns {names}.")
+
+
+def _cells(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
+        yield [re.sub(f"^'(?={FORMULA})", "", cell.strip()) for cell in row]
 
 
 def write_table(path: Path, head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -4,8 +4,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from train import duplicates, splits, team
 from train.audit import audit
 from train.chests import Chests
@@ -23,9 +21,8 @@ def studied(cases: Sequence[Case], seed: int) -> Chests:
             print(f"Left out {str(case.image)!r}: {error}", file=sys.stderr)
     if not chests.cases:
         raise DataError("None of the films can be used.")
-    copies = duplicates.alike_pairs(
-        np.stack([duplicates.signature(chests[c]) for c in chests.cases])
-    )
+    found = (chests[case] for case in chests.cases)
+    copies = duplicates.alike_pairs(duplicates.signatures(found, len(chests.cases)))
     split = splits.completed(splits.with_copies_grouped(chests.cases, copies), seed)
     print(audit(split, copies, [case.group for case in chests.cases]), flush=True)
     return chests.among(split)
