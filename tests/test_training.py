@@ -16,8 +16,9 @@ from covid_models.chest import shipped_finder
 from covid_models.networks import NETWORKS
 from train import augment, fit, loop, protocols
 from train.__main__ import main
+from train.gains import write_gains
 from train.papers import PAPERS
-from train.sheets import read_table
+from train.sheets import read_table, write_table
 
 
 @pytest.fixture(autouse=True)
@@ -215,6 +216,19 @@ def test_each_papers_protocol_runs(paper, arm, data, tmp_path):
     assert figures["held-out"]["accuracy"]["films"] > 0
     assert ("noisy" in figures) == (paper == "mksc")
     assert not any("=test-" in row["image"] for row in read_table(tmp_path / arm / "films.csv"))
+
+
+def test_an_ablation_is_compared_on_the_films_that_both_runs_held_out(tmp_path):
+    def run(name, labels, *more):
+        rows = [[n, "fold-1", n, "pneumonia", label] for n, label in enumerate(labels)]
+        head = ["image", "split", "group", "truth", "label"]
+        write_table(tmp_path / name / "films.csv", head, [*rows, *more])
+
+    run("main", ["non-covid"] * 5, [0, "noisy", 0, "pneumonia", "covid"])
+    run("se", ["covid", "non-covid", "non-covid", "non-covid"])
+    write_gains(tmp_path, ["main", "se", "eca"])
+    ((name, gain),) = json.loads((tmp_path / "gains.json").read_text()).items()
+    assert (name, gain["value"], gain["films"], gain["low"]) == ("se", 0.25, 4, 0)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,11 @@ class Arm:
     source: str = ""  # held out in place of the paper's usual part
     noise: float = 0.0
 
+    @property
+    def same_task(self) -> bool:
+        """Whether it is scored on the films and classes of the paper's main run."""
+        return not (self.classes or self.source)
+
 
 @dataclass(frozen=True)
 class Paper:
@@ -41,9 +46,10 @@ PAPERS = {
             "no-attention": Arm("densenet121", 94.05),
             "no-smoothing": Arm("dam-net", 95.64, NO_SMOOTHING),
             "neither": Arm("densenet121", 92.26, NO_SMOOTHING),
-            "source-left-out": Arm("dam-net", source="radiopaedia"),
+            "source-left-out": Arm("dam-net", 93.07, source="radiopaedia"),
         },
-        difference="The paper has 17,342 COVIDx films, about three times as many.",
+        difference="The paper has 17,342 COVIDx films, about three times as many. It leaves out "
+        "Cohen's collection; we leave out Radiopaedia, which that collection draws on.",
     ),
     "mksc": Paper(
         replace(PLAIN, rate=1e-4, epochs=30),

@@ -13,6 +13,7 @@ from train.fit import Run, fit
 from train.scoring import score
 
 LEAST_SOURCE = 30  # films; smaller sources are never held out
+NOISY = "noisy"  # the split of a held-out film that is read again under noise
 Parts = dict[str, list[Case]]
 
 
@@ -54,7 +55,8 @@ def cross_validate(run: Run, chests: Chests, parts: Parts, noise: float = 0.0) -
         model = fit(replace(run, out=run.out / name), learning)
         sets.setdefault("held-out", []).extend(score(model, chests.among(held)))
         if noise:
-            sets.setdefault("noisy", []).extend(score(model, chests.among(held), noise))
+            again = chests.among([replace(case, split=NOISY) for case in held])
+            sets.setdefault(NOISY, []).extend(score(model, again, noise))
     if team.leads():
         figures = {name: summarise(records, config.classes) for name, records in sets.items()}
         training = asdict(run.recipe) | {"model": run.model, "parts": len(parts)}

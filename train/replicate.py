@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from train import protocols
+from train import protocols, team
 from train.data import Case, DataError
 from train.fit import Run
+from train.gains import write_gains
 from train.importers import read_cases
 from train.papers import PAPERS
 from train.study import studied
@@ -40,6 +41,8 @@ def replicate(
         recipe = paper.recipe.changed([*arm.settings, *settings])
         run = Run(arm.model, out / arm_name, recipe, arm.classes or paper.classes)
         protocols.cross_validate(run, chests, parts, arm.noise)
+        if team.leads():
+            write_gains(out, [name for name, each in paper.arms.items() if each.same_task])
 
 
 def _drawn(cases: Sequence[Case], counts: dict[str, int]) -> list[Case]:

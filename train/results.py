@@ -7,7 +7,9 @@ from typing import Any
 from covid_models import panel, store
 from covid_models.networks import NETWORKS
 from train import tables
-from train.papers import PAPERS
+from train.gains import GAINS
+from train.papers import PAPERS, Paper
+from train.protocols import NOISY
 from train.tables import Figures, at, headline, shown
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -96,18 +98,32 @@ def _pointing(models: dict[str, Figures]) -> str:
 def _papers() -> str:
     rows = []
     for name, paper in PAPERS.items():
+        gains_file = RECORDED / "papers" / f"{name}.{GAINS}"
+        gains = _run(gains_file) if gains_file.is_file() else {}
         for arm_name, arm in paper.arms.items():
-            path, ours, how = RECORDED / "papers" / f"{name}.{arm_name}.json", "not run", ""
+            path, ours = RECORDED / "papers" / f"{name}.{arm_name}.json", ["not run", "", ""]
             if path.is_file():
-                run = _run(path)
-                ours = headline(run["figures"]["held-out"], "Accuracy")
-                if noisy := run["figures"].get("noisy"):
-                    ours += f"; with noise {headline(noisy, 'Accuracy')}"
-                training = run["training"]
-                how = f"{training['epochs']:g} epochs at {training['size']} px"
-                how += f", {training['parts']} of {paper.folds} folds" if paper.folds else ""
+                ours = _replicated(_run(path), paper)
             theirs = f"{arm.accuracy}%" if arm.accuracy else ""
-            rows.append([NETWORKS[name].title, arm_name, theirs, ours, how])
+            rows.append([NETWORKS[name].title, arm_name, theirs, *ours, _gain(gains.get(arm_name))])
+    head = ["paper", "run", "its accuracy", "ours", "our COVID-19 sensitivity", "how"]
     notes = (f"- {NETWORKS[name].title}: {paper.difference}" for name, paper in PAPERS.items())
-    table = tables.table(["paper", "run", "its accuracy", "ours", "how"], rows)
-    return "\n".join([table, "", *notes])
+    return "\n".join([tables.table([*head, "points that main gains"], rows), "", *notes])
+
+
+def _replicated(run: dict[str, Any], paper: Paper) -> list[str]:
+    held, training = run["figures"]["held-out"], run["training"]
+    accuracy = headline(held, "Accuracy")
+    if noisy := run["figures"].get(NOISY):
+        accuracy += f"; with noise {headline(noisy, 'Accuracy')}"
+    how = f"{training['epochs']:g} epochs, {held['accuracy']['films']:,} films held out"
+    how += f" in {training['parts']} of {paper.folds} folds" if paper.folds else ""
+    return [accuracy, headline(held, "COVID-19 sensitivity"), how]
+
+
+def _gain(figure: Figures | None) -> str:
+    if not figure:
+        return ""
+    value, low, high = (100 * figure[key] for key in ("value", "low", "high"))
+    verdict = "a gain" if low > 0 else "a loss" if high < 0 else "no gain shown"
+    return f"{value:+.1f} ({low:+.1f} to {high:+.1f}): {verdict}"
