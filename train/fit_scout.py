@@ -20,7 +20,6 @@ from train.loop import Batch, Schedule, low_precision, train
 from train.metrics import dice
 from train.scout_draws import ScoutDraws, read_strangers
 
-FILMS = 48_000
 LEAST_FRONTAL = 0.5
 # The limit of strangeness lies a fifth beyond what 99.8% of validation chests reach. Closer in,
 # it refuses infants and white-out lungs.

@@ -33,7 +33,7 @@ def read_table(path: Path, *needed: Sequence[str]) -> list[dict[str, str]]:
     """
     lines = io.StringIO(read_text(path), newline="")
     try:
-        for line in itertools.islice(lines, MOST_TITLE_LINES):
+        for line in itertools.islice(lines, MOST_TITLE_LINES + 1):
             delimiter = max(",;\t|", key=line.count)
             table = _cells(itertools.chain([line], lines), delimiter)
             head = next(table)
