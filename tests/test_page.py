@@ -165,6 +165,19 @@ def test_the_worklist_reads_files_and_a_zip(new_page, png, pixels):
     expect(page.locator(".read [data-part=status]")).to_contain_text(HOSTILE)
 
 
+def test_the_worklist_reads_again_with_another_model(new_page, png, models):
+    page = new_page("Worklist")
+    give(page, "worklist", {"a.png": png})
+    for model in models[:2]:
+        page.locator(".worklist").get_by_label(model.title).check()
+        expect(page.locator("[data-part=count]")).to_have_text("1 read, 0 not read")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Export CSV").click()
+        (row,) = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+        expected = pytest.approx(model.predict(png).probabilities["covid"], abs=2e-4)
+        assert (row["model"], float(row["covid"])) == (model.name, expected)
+
+
 def test_the_worklist_takes_a_folder_and_can_be_cancelled(new_page, tmp_path, png):
     for name in [*range(60), ".DS_Store"]:
         (tmp_path / str(name)).write_bytes(png)
@@ -216,7 +229,7 @@ def test_two_browsers_see_nothing_of_each_other(new_page, server, png):
     with owner.expect_request("**/picture/preview") as picture:
         give(owner, "read", {"a.png": png})
     expect(owner.locator(".read .headline")).to_be_visible()
-    with other.expect_request("**/cxr/films?*") as own:
+    with other.expect_request("**/cxr/films*") as own:
         give(other, "read", {"b.png": b"none"})
     secret = {"x-visit": own.value.headers["x-visit"]}
     assert other.request.get(picture.value.url, headers=secret).status == 404

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -14,7 +15,7 @@ from covid_app.server.archive import MAX_ZIP_BYTES, Archive
 from covid_app.server.room import Room
 from covid_app.server.uploads import limited, receive
 from covid_app.server.visits import Visit
-from covid_models import RefusedFilm, UnreadableFilm, find_chest, store
+from covid_models import RefusedFilm, UnreadableFilm, UnusableWeights, find_chest, store
 from covid_models.film import MAX_BYTES, Source
 from covid_models.model import Model
 from covid_models.result import GUIDED, Explanation
@@ -74,17 +75,24 @@ async def end_visit(room: InRoom, secret: Secret) -> Json:
 
 
 async def _admit(
-    room: Room, visit: Visit, source: Callable[[], Source], many: bool = False
+    room: Room, visit: Visit, source: Callable[[], Source], model: str | None = None
 ) -> Json:
+    """A worklist names its model, and so gets the verdict without a second request."""
+
     def work() -> Json:
         try:
             chest = find_chest(source())
         except (RefusedFilm, UnreadableFilm) as error:
             return records.failure(error)
-        return views.film_view(chest) | {"id": visit.keep(chest)}
+        view = views.film_view(chest) | {"id": visit.keep(chest), "verdicts": {}}
+        if model:
+            with suppress(UnusableRequest, UnusableWeights):  # asking for it then gives the cause
+                seen = visit.reading(view["id"], chest, room.shelf[model])
+                view["verdicts"][model] = views.verdict_view(seen)
+        return view
 
     room.visits.check_room(0)
-    return await room.desk.run(work, many)
+    return await room.desk.run(work, many=bool(model))
 
 
 def _numbered(items: Sequence[Item], number: int) -> Item:
@@ -94,9 +102,11 @@ def _numbered(items: Sequence[Item], number: int) -> Item:
 
 
 @router.post("/films")
-async def add_film(room: InRoom, visit: OwnVisit, request: Request, many: bool = False) -> Json:
+async def add_film(
+    room: InRoom, visit: OwnVisit, request: Request, model: str | None = None
+) -> Json:
     with room.desk.place(), await receive(request, MAX_BYTES, room.folder) as file:
-        return await _admit(room, visit, file.read, many)
+        return await _admit(room, visit, file.read, model)
 
 
 @router.post("/examples/{number}")
@@ -124,11 +134,13 @@ async def add_zip(room: InRoom, visit: OwnVisit, request: Request) -> Json:
 
 
 @router.post("/zip/{number}")
-async def add_film_of_zip(room: InRoom, visit: OwnVisit, number: int) -> Json:
+async def add_film_of_zip(
+    room: InRoom, visit: OwnVisit, number: int, model: str | None = None
+) -> Json:
     if not (archive := visit.archive):
         raise UnusableRequest("The zip is gone. Drop it again.", 404)
     with room.desk.place():
-        return await _admit(room, visit, lambda: archive.take(number), many=True)
+        return await _admit(room, visit, lambda: archive.take(number), model)
 
 
 @router.delete("/zip")

@@ -14,12 +14,12 @@ export class Film {
     return Object.assign(new Film(), facts, { name });
   }
 
-  static async upload({ name, file }, many = false) {
+  static async upload({ name, file }, models = []) {
     if (!file) throw new Error("The file cannot be opened.");
     if (file.size > setup.limits.bytes) {
       throw new Error(`The file is too large: the limit is ${setup.limits.bytes / 1e6} MB.`);
     }
-    return Film.open(name, `films?many=${many}`, file);
+    return Film.open(name, `films?${modelQuery(models)}`, file);
   }
 
   #once(path) {
@@ -36,7 +36,7 @@ export class Film {
   }
 
   verdict(model) {
-    return this.#once(`reading?${modelQuery([model])}&many=true`);
+    return Object.hasOwn(this.verdicts, model) ? this.verdicts[model] : this.#once(`reading?${modelQuery([model])}&many=true`);
   }
 
   consensus(models) {

@@ -4,7 +4,7 @@ import { current, open } from "./current.js";
 import { download, finder, modelChoice, openTab, say, showWaits } from "./dom.js";
 import { acceptFiles, isZip } from "./drop.js";
 import { Film } from "./film.js";
-import { ask, setup, tell } from "./server.js";
+import { ask, modelQuery, setup, tell } from "./server.js";
 import { Table } from "./worklist-table.js";
 
 const AT_ONCE = 4;
@@ -50,7 +50,7 @@ export function mount(root) {
     if (own.cancelled) return finish(row, { status: "cancelled", reason: "Cancelled before it was read." });
     try {
       const model = chosen()[0].name;
-      row.film ??= (await row.open()).hold(table);
+      row.film ??= (await row.open([model])).hold(table);
       finish(row, { status: "ok", model, reading: await row.film.verdict(model) });
     } catch (error) {
       finish(row, { status: error.status ?? "error", reason: error.message });
@@ -74,7 +74,10 @@ export function mount(root) {
       const { names } = await ask("POST", "zip", zip.file);
       if (table.rows.length + pending - 1 + names.length > setup.limits.files) throw new Error(TOO_MANY);
       pending += names.length - 1;
-      const member = (name, n) => ({ name: `${zip.name}/${name}`, open: () => Film.open(name, `zip/${n}`) });
+      const member = (name, n) => ({
+        name: `${zip.name}/${name}`,
+        open: (models) => Film.open(name, `zip/${n}?${modelQuery(models)}`),
+      });
       await readAll(names.map(member), own);
     } catch (error) {
       finish(zip, { status: "error", reason: error.message });
@@ -95,7 +98,7 @@ export function mount(root) {
     if (!fits) return;
     enqueue(files.length, async (own) => {
       const zipped = await Promise.all(files.map(({ file }) => isZip(file)));
-      const rows = files.filter((_, n) => !zipped[n]).map((file) => ({ name: file.name, open: () => Film.upload(file, true) }));
+      const rows = files.filter((_, n) => !zipped[n]).map((file) => ({ name: file.name, open: (models) => Film.upload(file, models) }));
       await readAll(rows, own);
       for (const zip of files.filter((_, n) => zipped[n])) await readZip(zip, own);
     });
