@@ -84,7 +84,7 @@ async def _admit(
             chest = find_chest(source())
         except (RefusedFilm, UnreadableFilm) as error:
             return records.failure(error)
-        view = views.film_view(chest) | {"id": visit.keep(chest), "verdicts": {}}
+        view: Json = views.film_view(chest) | {"id": visit.keep(chest), "verdicts": {}}
         if model:
             with suppress(UnusableRequest, UnusableWeights):  # asking for it then gives the cause
                 seen = visit.reading(view["id"], chest, room.shelf[model])
