@@ -27,7 +27,7 @@ def draw_plots(
 
 
 def _confusion(axes: Axes, t: Table, name: str) -> None:
-    rows = [*t.classes, *sorted(set(t.label.tolist()) - set(t.classes))]
+    rows = [*t.classes, *sorted(set(t.label[~t.known].tolist()))]
     columns = [*t.classes, *sorted(set(t.called.tolist()) - set(t.classes))]
     truth = np.where(t.known, t.truth, t.label)
     counts = np.array([[((truth == r) & (t.called == c)).sum() for c in columns] for r in rows])
