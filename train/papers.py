@@ -48,8 +48,9 @@ PAPERS = {
             "neither": Arm("densenet121", 92.26, NO_SMOOTHING),
             "source-left-out": Arm("dam-net", 93.07, source="radiopaedia"),
         },
-        difference="The paper has 17,342 COVIDx films, about three times as many. It leaves out "
-        "Cohen's collection; we leave out Radiopaedia, which that collection draws on.",
+        difference="The paper has 17,342 COVIDx films, about three times as many, and trains "
+        "until it stops improving. It leaves out Cohen's collection; we leave out Radiopaedia, "
+        "which that collection draws on.",
     ),
     "mksc": Paper(
         replace(PLAIN, rate=1e-4, epochs=30),
@@ -76,7 +77,8 @@ PAPERS = {
             "average-pooling": Arm("lw-average", 96.2),
             "max-pooling": Arm("lw-max", 93.5),
         },
-        difference="The paper has 4,520 images, some of them CT, and trains for 200 epochs.",
+        difference="The paper has 4,520 images, some of them CT, and trains for 200 epochs. "
+        "A quarter of our films are COVID-19.",
     ),
     "vgg16": Paper(
         replace(PLAIN, batch=64, rate=1e-3, epochs=25, distinct=4000),
