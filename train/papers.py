@@ -64,7 +64,8 @@ PAPERS = {
             "cbam": Arm("resnet18-cbam", noise=0.6),
             "eca": Arm("resnet18-eca", noise=0.6),
         },
-        difference="The paper splits by film; here a patient and a film's copies stay in one fold.",
+        difference="The paper splits by film; here a patient and a film's copies stay in one fold. "
+        "Its noise has a spread of 0.6 in no stated unit; ours is 0.6 of each film's own.",
     ),
     "lw-covidnet": Paper(
         replace(PLAIN, batch=32, rate=1e-3, epochs=12),
