@@ -33,6 +33,9 @@ _PACKAGE = Path(__file__).parent
 _DEFINITIONS = ("networks/*.py", "passes.py", "gradcam.py", "logits.py", "export.py")
 _NOT_IN_A_GRAPH = ("figures", "training", "limits")
 _lanes = ContextVar("lanes", default=1)
+# OpenVINO puts the process in the "C" locale while it uses its cache, and then puts back what it
+# found. Two threads at once would leave "C" behind, and with it ASCII as the default encoding.
+_using_cache = threading.Lock()
 
 
 def runner(folder: Path) -> Runner:
@@ -114,7 +117,8 @@ class _Graph:
             "CACHE_DIR": str(path.parent),
         }
         try:
-            compiled = quiet_openvino().Core().compile_model(path, "CPU", PRECISION | settings)
+            with _using_cache:
+                compiled = quiet_openvino().Core().compile_model(path, "CPU", PRECISION | settings)
         except RuntimeError:
             raise UnusableWeights(f"{path.parent} is damaged. Delete it to make it anew.") from None
         requests: SimpleQueue[Any] = SimpleQueue()

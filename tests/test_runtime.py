@@ -1,3 +1,4 @@
+import locale
 import shutil
 import subprocess
 import sys
@@ -37,6 +38,13 @@ def test_films_read_side_by_side_each_get_their_own_answer(model, pixels):
     alone = [model.predict(chest).probabilities for chest in chests]
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(read, chests)) == [pytest.approx(p, abs=1e-4) for p in alone]
+
+
+def test_models_loaded_side_by_side_leave_the_locale_as_it_was():
+    before = locale.setlocale(locale.LC_ALL)
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(load, ["lw-covidnet", "mksc", "dam-net"] * 2))
+    assert locale.setlocale(locale.LC_ALL) == before
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU is driven by torch")
