@@ -1,6 +1,7 @@
 """The models that a server offers. Whoever starts it names them; a visitor can only pick."""
 
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from covid_app.errors import UnusableRequest
 from covid_models import MODELS, UnusableWeights, load, store
 from covid_models.model import Model
 from covid_models.networks import NETWORKS
+
+RETRY_SECONDS = 60  # a load that fails takes seconds, which not every film should wait for
 
 
 class Shelf:
@@ -23,6 +26,7 @@ class Shelf:
         self.folders |= {model.name: model.folder for model in models}
         self.configs = {name: store.read_config(folder) for name, folder in self.folders.items()}
         self._loading = {name: threading.Lock() for name in self.folders}
+        self._failed: dict[str, tuple[float, str]] = {}  # when, and why
 
     def title(self, name: str) -> str:
         return NETWORKS[name].title if name in MODELS else name
@@ -32,8 +36,18 @@ class Shelf:
             raise UnusableRequest(f"No such model. Choose from: {', '.join(self.folders)}.")
         with self._loading[name]:
             if name not in self._loaded:
-                self._loaded[name] = load(name)
+                self._loaded[name] = self._load(name)
         return self._loaded[name]
+
+    def _load(self, name: str) -> Model:
+        when, why = self._failed.get(name, (0.0, ""))
+        if why and time.monotonic() - when < RETRY_SECONDS:
+            raise UnusableWeights(why)
+        try:
+            return load(name)
+        except UnusableWeights as error:
+            self._failed[name] = time.monotonic(), str(error)
+            raise
 
     def all_that_load(self) -> tuple[list[Model], dict[str, str]]:
         """The usable models, and the reason for each of the others."""

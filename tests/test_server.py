@@ -8,8 +8,10 @@ import httpx
 import pytest
 from gradio_client import Client, handle_file
 
+from covid_app import shelf
 from covid_app.examples import Sample, published_samples
 from covid_app.server import desk, visits
+from covid_models import UnusableWeights
 
 
 @pytest.fixture
@@ -87,6 +89,23 @@ def test_a_visitor_cannot_name_a_folder(server, png):
     folder = server[1].shelf.folders["mksc"]
     reply = httpx.post(f"{server[0]}api/predict", params={"model": str(folder)}, content=png)
     assert reply.status_code == 400 and "No such model" in reply.text
+
+
+def test_a_model_that_cannot_load_is_tried_again_only_after_a_while(model, monkeypatch):
+    offered, tried = shelf.Shelf([]), []
+
+    def load_at_the_second_try(name):
+        tried.append(name)
+        if len(tried) == 1:
+            raise UnusableWeights("No network.")
+        return model
+
+    monkeypatch.setattr(shelf, "load", load_at_the_second_try)
+    for _ in range(3):
+        with pytest.raises(UnusableWeights, match="No network"):
+            offered["vgg16"]
+    monkeypatch.setattr(shelf, "RETRY_SECONDS", 0)
+    assert offered["vgg16"] is model and tried == ["vgg16"] * 2
 
 
 def test_the_api_with_plain_posts(server, png, model, models):
