@@ -14,7 +14,7 @@ from covid_app.cli import main as covid_cxr
 from covid_models import load, store
 from covid_models.chest import shipped_finder
 from covid_models.networks import NETWORKS
-from train import augment, fit, loop, protocols
+from train import augment, fit, fit_scout, loop, protocols
 from train.__main__ import main
 from train.gains import write_gains
 from train.papers import PAPERS
@@ -238,3 +238,10 @@ def test_every_network_of_the_papers_can_learn(name):
     network = NETWORKS[name].build(3)
     network(torch.randn(2, 1, 64, 64)).square().sum().backward()
     assert all(p.grad is not None for p in network.parameters() if p.requires_grad)
+
+
+def test_the_scout_trains_as_long_on_a_small_set_as_on_a_large_one(data, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(fit_scout, "fit_scout", lambda *given: asked.append(given[3]))
+    assert main(["fit", "--model", "scout", "--data", str(data), "--out", str(tmp_path)]) == 0
+    assert asked == [48_000]

@@ -13,7 +13,7 @@ def fit(options: Namespace) -> None:
 
     settings = options.settings + ([] if options.epochs is None else [f"epochs={options.epochs}"])
     cases = read_cases(options.data)
-    name = options.recipe or default_for(len(cases))
+    name = options.recipe or default_for(options.model, len(cases))
     recipe = recipe_for(options.model, name, options.classes).changed(settings)
     several = options.folds is not None or options.each_source
     if options.push != bool(options.repo):

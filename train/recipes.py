@@ -98,8 +98,8 @@ BY_NETWORK = {
 }
 
 
-def default_for(films: int) -> str:
-    return "small-set" if films < SMALL_SET else DEFAULT
+def default_for(model: str, films: int) -> str:
+    return "small-set" if films < SMALL_SET and model != "scout" else DEFAULT
 
 
 def recipe_for(model: str, name: str, classes: int) -> Recipe:
