@@ -126,4 +126,4 @@ def _gain(figure: Figures | None) -> str:
         return ""
     value, low, high = (100 * figure[key] for key in ("value", "low", "high"))
     verdict = "a gain" if low > 0 else "a loss" if high < 0 else "no gain shown"
-    return f"{value:+.1f} ({low:+.1f} to {high:+.1f}): {verdict}"
+    return f"{value:+z.1f} ({low:+z.1f} to {high:+z.1f}): {verdict}"
