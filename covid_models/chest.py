@@ -14,7 +14,9 @@ from covid_models.film import Film, Source, read_film
 from covid_models.pixels import Box, bounds, posed, resize, shrink, standardise
 
 SCOUT_SIDE = 128
-KINDS = ("frontal", "lateral", "scan", "other-part", "picture")
+# A scout tells these apart. One whose config.json lists no kinds knows the first five.
+KINDS = ("frontal", "lateral", "scan", "other-part", "picture", "several")
+SEVERAL_FILMS = "The picture holds two or more films. Crop it to one frontal film."
 NOT_A_CHEST = "This is not a frontal chest X-ray"
 RESEMBLES = {
     "lateral": "a lateral view",
@@ -106,9 +108,11 @@ class ChestFinder:
         if max(film.pixels.shape) > MAX_ASPECT * min(film.pixels.shape):
             raise RefusedFilm(f"{NOT_A_CHEST}: it is a long, narrow strip.")
         chest, seen = self.best_view(film)
-        if seen.kinds[0] < self.limits["frontal"]:
-            nearest = RESEMBLES[KINDS[1 + int(seen.kinds[1:].argmax())]]
-            raise RefusedFilm(f"{NOT_A_CHEST}. It is most like {nearest}.")
+        if not self._is_frontal(seen):
+            nearest = KINDS[1 + int(seen.kinds[1:].argmax())]
+            if nearest == "several":
+                raise RefusedFilm(SEVERAL_FILMS)
+            raise RefusedFilm(f"{NOT_A_CHEST}. It is most like {RESEMBLES[nearest]}.")
         if not LUNG_AREA[0] < chest.lungs.mean() < LUNG_AREA[1]:
             raise RefusedFilm(f"{NOT_A_CHEST}: no lungs were found in it.")
         if seen.strangeness > self.limits["strangeness"]:
@@ -121,19 +125,24 @@ class ChestFinder:
         pixels = shrink(region.cut(film.pixels))
         seen = self._glance(pixels)
         turns, inverted = -seen.pose % 4, seen.pose >= 4
-        if seen.pose:
+        if seen.pose and self._is_frontal(seen):
             # Shrunk anew, since rounding would differ from that of the upright film.
             pixels = shrink(posed(region.cut(film.pixels), turns, inverted))
             region = region.turned(turns)
             seen = self._glance(pixels)
         chest = Chest(pixels, seen.masks, region, turns, inverted, film)
         lungs = bounds(chest.lungs)
-        if min(lungs.width, lungs.height) > 0.1 and lungs.width * lungs.height < SMALL_LUNGS**2:
+        small = min(lungs.width, lungs.height) > 0.1 and lungs.width * lungs.height < SMALL_LUNGS**2
+        # Only a chest earns a closer look: a small piece of a knee can pass for one.
+        if small and self._is_frontal(seen):
             region = lungs.grown(0.25).clipped().within(region)
             pixels = shrink(region.cut(chest.upright))
             seen = self._glance(pixels)
             chest = Chest(pixels, seen.masks, region, turns, inverted, film)
         return chest, seen
+
+    def _is_frontal(self, seen: Glance) -> bool:
+        return bool(seen.kinds[0] >= self.limits["frontal"])
 
     def _glance(self, pixels: np.ndarray) -> Glance:
         kinds, poses, masks, strangeness = self._scout(scout_input(pixels))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from covid_models import gradcam, store
+from covid_models.chest import KINDS
 from covid_models.config import Config, read_classifier
 from covid_models.device import best_device, on_device
 from covid_models.logits import class_logits, evidence
@@ -68,13 +69,18 @@ def stored_network(folder: Path) -> Network:
         return network.eval().requires_grad_(False)
 
 
+def stored_scout(folder: Path) -> Scout:
+    stored = store.read_config(folder)
+    scout = Scout(len(stored.get("kinds", KINDS[:5]))).eval().requires_grad_(False)
+    store.read_tensors(folder, scout, stored["sha256"])
+    return scout
+
+
 def stored_pass(folder: Path, device: torch.device) -> tuple[Pass, int]:
     """What a weights folder computes, and the side of the pictures that it takes."""
     stored = store.read_config(folder)
     if stored.get("architecture") == "scout":
-        scout = Scout().eval().requires_grad_(False)
-        store.read_tensors(folder, scout, stored["sha256"])
-        return glance(on_device(scout, device)), Scout.size
+        return glance(on_device(stored_scout(folder), device)), Scout.size
     config, _ = read_classifier(folder)
     return reading(on_device(stored_network(folder), device), config), config.preparation.size
 

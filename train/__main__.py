@@ -27,7 +27,8 @@ def _parser() -> argparse.ArgumentParser:
     consensus = add("consensus", help="calibrate the shipped models together on val")
     add("results", help="write docs/results.md from the recorded figures")
 
-    for command in (fit, evaluate, paper, consensus):
+    fit.add_argument("--data", type=Path, required=True, action="append", metavar="PATH", help=DATA)
+    for command in (evaluate, paper, consensus):
         command.add_argument("--data", type=Path, required=True, metavar="PATH", help=DATA)
     for command in (fit, evaluate, paper):
         command.add_argument("--out", type=Path, required=True, metavar="DIR")

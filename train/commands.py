@@ -12,16 +12,24 @@ def fit(options: Namespace) -> None:
     from train.importers import read_cases
 
     settings = options.settings + ([] if options.epochs is None else [f"epochs={options.epochs}"])
-    cases = read_cases(options.data)
+    cases = read_cases(*options.data)
     name = options.recipe or default_for(options.model, len(cases))
     recipe = recipe_for(options.model, name, options.classes).changed(settings)
     several = options.folds is not None or options.each_source
     if options.push != bool(options.repo):
         raise DataError("--push and --repo USER/NAME go together.")
     if options.model == "scout":
-        if several or options.push or options.start_from or team.size() > 1:
+        if several or options.push or team.size() > 1:
             raise DataError("The scout trains once, in one process, and is not pushed.")
-        fit_scout(options.data, cases, options.out, recipe.films, options.seed, options.leave_out)
+        fit_scout(
+            options.data,
+            cases,
+            options.out,
+            recipe.films,
+            options.seed,
+            options.leave_out,
+            options.start_from,
+        )
         return
     if several and (options.push or options.leave_out):
         raise DataError("--folds and --each-source go with neither --push nor --leave-out.")

@@ -27,6 +27,7 @@ class Case:
     lungs: Path | None = None
     lesions: Path | None = None
     lesion_kind: str = ""  # "boxes" marks a lesion roughly; any other kind outlines it
+    finding: str = ""  # free text, with | between several findings
 
 
 def in_split(cases: Sequence[Case], *splits: str) -> list[Case]:

@@ -1,5 +1,7 @@
 """Made-up pictures that are not chest films, to teach the scout how wide "anything else" is."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -67,3 +69,19 @@ def fragment(rng: Generator, film: np.ndarray) -> np.ndarray:
         shape = cv2.GaussianBlur((smooth_field(rng, piece.shape, 4) > 0) * 1.0, (0, 0), 3)
         piece = as_bytes(piece * shape)
     return to_8_bits(piece)
+
+
+def montage(rng: Generator, films: Iterator[np.ndarray]) -> np.ndarray:
+    """Several films in one picture, as in a journal's figure, with or without gutters."""
+    layouts = [(1, 2), (1, 2), (1, 2), (2, 1), (2, 1), (1, 3), (3, 1), (2, 2), (2, 3)]
+    rows, columns = layouts[rng.integers(len(layouts))]
+    gutter, shade = int(rng.choice([0, 0, 2, 5, 12])), rng.choice([0, 255])
+    widths = (SIDE * rng.uniform(0.7, 1.2, columns)).astype(int).tolist()
+    panels = [
+        [
+            np.pad(resize(next(films), width, SIDE), gutter, constant_values=shade)
+            for width in widths
+        ]
+        for _ in range(rows)
+    ]
+    return resize(np.block([row[:: rng.choice([1, -1])] for row in panels]), SIDE, SIDE)

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from covid_models import store
-from covid_models.chest import ChestFinder, lung_mask, scout_input
+from covid_models import passes, store
+from covid_models.chest import KINDS, ChestFinder, lung_mask, scout_input
 from covid_models.device import best_device
 from covid_models.film import read_film
 from covid_models.imagenet import load_imagenet
@@ -27,7 +27,13 @@ USUAL_SHARE, LEEWAY = 0.998, 1.2
 
 
 def fit_scout(
-    data: Path, cases: Sequence[Case], out: Path, films: int, seed: int, leave_out: Sequence[str]
+    data: Sequence[Path],
+    cases: Sequence[Case],
+    out: Path,
+    films: int,
+    seed: int,
+    leave_out: Sequence[str],
+    start_from: Path | None,
 ) -> None:
     strangers = read_strangers(data, "train")
     if unknown := set(leave_out) - set(strangers):
@@ -37,9 +43,17 @@ def fit_scout(
     val = in_split(cases, "val")
     torch.manual_seed(seed)
     scout = Scout()
-    load_imagenet(scout.trunk, scout.imagenet, scout.imagenet_prefix)
-    schedule = Schedule(films, batch=32, rate=2e-3, seed=seed, averaging=0.1)
+    schedule = Schedule(
+        films, batch=32, rate=1e-3 if start_from else 2e-3, seed=seed, averaging=0.1
+    )
     settings = asdict(schedule) | {"model": "scout", "leave_out": list(leave_out)}
+    if start_from:
+        own, earlier = scout.state_dict(), passes.stored_scout(start_from).state_dict()
+        # The last layer starts afresh if the earlier scout knew fewer kinds of picture.
+        scout.load_state_dict(own | {k: v for k, v in earlier.items() if v.shape == own[k].shape})
+        settings["start_from"] = store.read_config(start_from)["sha256"]
+    else:
+        load_imagenet(scout.trunk, scout.imagenet, scout.imagenet_prefix)
     curve = train(
         scout,
         draws,
@@ -52,6 +66,7 @@ def fit_scout(
     _learn_usual_look(scout, draws, schedule.films)
     config = {
         "architecture": "scout",
+        "kinds": KINDS,
         "sha256": store.write_tensors(out, scout),
         "limits": {"frontal": LEAST_FRONTAL, "strangeness": float("inf")},
         "training": settings | {"curve": curve},
@@ -84,7 +99,11 @@ def _loss(scout: Scout, batch: Batch) -> Tensor:
     masks = (per_mask * known).sum(0) / known.sum(0).clamp_min(1)
     kind = functional.cross_entropy(seen.kind, batch["kind"], label_smoothing=0.01)
     pose = functional.cross_entropy(seen.pose, batch["pose"], reduction="none").mean()
-    return 2 * masks[0] + masks[1] + 0.5 * (kind + pose)
+    # The opaque share of the lungs is what a reader is told, so its error counts by itself.
+    lungs = torch.where(known[:, 0, None, None] > 0, truth[:, 0], found[:, 0].detach())
+    excess = ((found[:, 1] - truth[:, 1]) * lungs).sum((1, 2)) / lungs.sum((1, 2)).clamp_min(1)
+    extent = (excess.abs() * known[:, 1]).sum() / known[:, 1].sum().clamp_min(1)
+    return 2 * masks[0] + masks[1] + 2 * extent + 0.5 * (kind + pose)
 
 
 @torch.no_grad()

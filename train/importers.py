@@ -26,7 +26,11 @@ COHEN_CLASSES = {
 }
 
 
-def read_cases(data: Path) -> list[Case]:
+def read_cases(*data: Path) -> list[Case]:
+    return [case for path in data for case in _read_one(path)]
+
+
+def _read_one(data: Path) -> list[Case]:
     if not data.exists():
         raise DataError(f"{data} does not exist.")
     listings = _listings(data) if data.is_dir() else [data]
@@ -80,6 +84,7 @@ def _in_manifest(path: Path, rows: list[dict[str, str]]) -> Iterator[Case]:
             file(row.get("lungs", "")),
             file(row.get("lesions", "")),
             row.get("lesion_kind", ""),
+            row.get("finding", ""),
         )
 
 

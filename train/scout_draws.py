@@ -1,6 +1,6 @@
 """What the scout learns from: chests with masks, chests turned or inverted, and all else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,23 +13,26 @@ from torch.utils.data import Dataset
 from covid_models.chest import KINDS, scout_input
 from covid_models.film import read_film
 from covid_models.networks.scout import POSES, Scout
-from covid_models.pixels import posed, resize, warp
+from covid_models.pixels import Box, posed, resize, warp
 from train import augment, decoys
 from train.data import Case, balanced_odds, read_mask
+from train.marks import draw_marks
 from train.sheets import read_table
 
 SIDE = decoys.SIDE
 IGNORED = -100
 KIND_OF = {"lateral-chest": "lateral", "chest-ct": "scan", "head": "scan", "abdomen": "scan"}
-SHARES = {"normal": 0.33, "pneumonia": 0.2, "covid": 0.4, "other": 0.07}
+SHARES = {"normal": 0.33, "pneumonia": 0.15, "covid": 0.42, "other": 0.1, "non-covid": 0.3}
 
 
-def read_strangers(data: Path, split: str) -> dict[str, list[Path]]:
+def read_strangers(data: Sequence[Path], split: str) -> dict[str, list[Path]]:
     """The corpus's pictures that are not frontal chests, by kind."""
     kinds: dict[str, list[Path]] = {}
-    for row in read_table(data / "not-frontal-chest.csv", ["image"], ["kind"], ["split"]):
-        if row["split"] == split:
-            kinds.setdefault(row["kind"], []).append(data / row["image"])
+    tables = [folder / "not-frontal-chest.csv" for folder in data]
+    for table in [table for table in tables if table.is_file()] or tables:
+        for row in read_table(table, ["image"], ["kind"], ["split"]):
+            if row["split"] == split:
+                kinds.setdefault(row["kind"], []).append(table.parent / row["image"])
     return kinds
 
 
@@ -56,7 +59,10 @@ class ScoutDraws(Dataset[dict[str, Any]]):
         masks = np.zeros((SIDE, SIDE, 2), np.uint8)  # lungs, opacity
         known = [False, False]
         kind, pose, share = "frontal", 0, rng.random()
-        if share < 0.24:
+        if share < 0.07:
+            film, kind = decoys.montage(rng, self._panels(rng)), "several"
+            pose = int(rng.integers(POSES)) * (rng.random() < 0.2)
+        elif share < 0.27:
             film, kind = self._stranger(rng)
             pose, known[0] = int(rng.integers(POSES)) * (rng.random() < 0.6), True
         elif share < 0.36:
@@ -72,6 +78,12 @@ class ScoutDraws(Dataset[dict[str, Any]]):
                 masks[..., 0] = _mask(case.lungs)
                 if rng.random() < 0.12:
                     film, known[1] = augment.white_out(rng, film, masks[..., 0].copy()), False
+                if rng.random() < 0.1:
+                    film, masks = _cut_off(rng, film, masks)
+            if rng.random() < (0.4 if case.label == "normal" else 0.15):
+                film = augment.harshen(rng, film)
+        if rng.random() < 0.25:
+            film = draw_marks(rng, film)
         film, masks = _reframe(rng, augment.restyle(rng, film), masks, pose >= 4)
         return {
             "film": scout_input(posed(film, pose % 4, False)),
@@ -85,6 +97,16 @@ class ScoutDraws(Dataset[dict[str, Any]]):
         cases, odds = self.pools[masked]
         return cases[int(odds.searchsorted(rng.random() * odds[-1]))]
 
+    def _panels(self, rng: Generator) -> Iterator[np.ndarray]:
+        """A frontal chest, then more of them, or what a figure shows beside one."""
+        yield _film(self._case(rng, masked=False).image)
+        beside = [*self.strangers.get("lateral-chest", []), *self.strangers.get("chest-ct", [])]
+        while True:
+            other = beside and rng.random() < 0.3
+            yield _film(
+                beside[rng.integers(len(beside))] if other else self._case(rng, False).image
+            )
+
     def _stranger(self, rng: Generator) -> tuple[np.ndarray, str]:
         share = rng.random()
         if share < 0.25:
@@ -96,6 +118,14 @@ class ScoutDraws(Dataset[dict[str, Any]]):
         name = names[rng.integers(len(names))]
         paths = self.strangers[name]
         return _film(paths[rng.integers(len(paths))]), KIND_OF.get(name, "other-part")
+
+
+def _cut_off(rng: Generator, film: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lose one edge of the film, so that the scout follows a lung right up to where it ends."""
+    edge = rng.choice(4, p=[0.2, 0.2, 0.2, 0.4])
+    lost = rng.uniform(0.25, 0.55) if edge == 3 else rng.uniform(0.15, 0.33)
+    kept = Box(*(abs(n // 2 - lost * (n == edge)) for n in range(4)))
+    return resize(kept.cut(film), SIDE, SIDE), resize(kept.cut(masks), SIDE, SIDE)
 
 
 def _reframe(

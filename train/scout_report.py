@@ -155,7 +155,7 @@ def _strangers(data: Path, split: str) -> Iterator[tuple[str, int, np.ndarray]]:
     rng = np.random.default_rng(1)
     kinds = {
         kind: [read_film(path).pixels for path in paths]
-        for kind, paths in read_strangers(data, split).items()
+        for kind, paths in read_strangers([data], split).items()
     }
     kinds["made-up noise, shapes, text and charts"] = [make(rng) for make in decoys.PICTURES * 8]
     for kind, names in [("photographs", PHOTOGRAPHS), ("microscopy, sky and print", SCIENCE)]:

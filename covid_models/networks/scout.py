@@ -38,7 +38,7 @@ class Scout(nn.Module):
     usual_look: Tensor
     whitening: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, kinds: int = len(KINDS)) -> None:
         super().__init__()
         self.trunk = resnet_trunk(stages=3)
         self.coarse = _conv(256, 64)
@@ -51,7 +51,7 @@ class Scout(nn.Module):
             nn.Flatten(),
             nn.Linear(64 * 4 * 4, 128),
             nn.ReLU(),
-            nn.Linear(128, len(KINDS) + POSES),
+            nn.Linear(128, kinds + POSES),
         )
         self.register_buffer("usual_look", torch.zeros(256))
         self.register_buffer("whitening", torch.zeros(256, 256))
@@ -65,7 +65,7 @@ class Scout(nn.Module):
         x = self.coarse(deepest)
         for side, rise, level in zip(self.sides, self.rises, levels[-2:-4:-1], strict=True):
             x = rise(functional.interpolate(x, scale_factor=2.0) + side(level))
-        kind, pose = self.whole(deepest).split([len(KINDS), POSES], 1)
+        kind, pose = self.whole(deepest).tensor_split([-POSES], 1)
         return Sighting(kind, pose, self.masks(x), deepest.mean((2, 3)))
 
     def strangeness(self, look: Tensor) -> Tensor:
