@@ -36,6 +36,7 @@ class Config:
     pooling: str
     preparation: Preparation
     calibration: Calibration
+    last_block: bool = False  # of a network with frozen layers: whether its last block was trained
 
     def __post_init__(self) -> None:
         for what, value, known in [
@@ -59,6 +60,7 @@ class Config:
             stored["pooling"],
             Preparation(**stored["preparation"]),
             Calibration(**stored["calibration"]),
+            bool(stored.get("last_block")),
         )
 
     @property
@@ -66,7 +68,10 @@ class Config:
         return NETWORKS[self.architecture]
 
     def build(self) -> "Network":
-        return self.listing.build(output_count(self.output, self.classes), self.pooling)
+        network = self.listing.build(output_count(self.output, self.classes), self.pooling)
+        if self.last_block:
+            network.unfreeze_last_block()
+        return network
 
 
 def read_classifier(folder: Path) -> tuple[Config, dict[str, Any]]:

@@ -18,10 +18,13 @@ class Preparation:
     # "masked" hides all but the lungs. "blackout" hides the lungs: the control for shortcuts.
     # "whole" and "whole-clahe" are the papers' own.
     view: str = "crop"
+    blur: float = 0.0  # in working pixels; hides the grain that compression and scanners leave
 
     def __post_init__(self) -> None:
         if self.view not in VIEWS:
             raise ValueError(f"the view {self.view!r} is none of {', '.join(VIEWS)}")
+        if not 0 <= self.blur <= 4:
+            raise ValueError("the blur must be 0 to 4")
         if not (isinstance(self.size, int) and 32 <= self.size <= 1024 and 0 <= self.margin <= 1):
             raise ValueError("the size must be 32 to 1024, and the margin 0 to 1")
 
@@ -41,9 +44,12 @@ class Preparation:
     ) -> np.ndarray:
         """(1, size, size). Training passes in restyled pixels and a jittered map."""
         to_source = self.to_source(chest) if to_source is None else to_source
-        film = self.sample(chest.pixels if pixels is None else pixels, to_source)
+        pixels = chest.pixels if pixels is None else pixels
+        if self.blur:
+            pixels = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), self.blur)
+        film = self.sample(pixels, to_source)
         if self.view == "whole-clahe":
-            film = cv2.createCLAHE(2.0).apply(film)
+            film = cv2.createCLAHE(2.0).apply(film.astype(np.uint8))
         if self.view.startswith("whole"):
             return standardise(film)[None]
         lungs = self.sample(chest.lungs.astype(np.uint8), to_source)

@@ -53,10 +53,11 @@ def write_config(folder: Path, config: dict[str, Any]) -> None:
 
 
 def _own_tensors(network: "Network | Scout") -> dict[str, "Tensor"]:
+    frozen = tuple(f"trunk.{number}." for number in range(network.frozen_layers))
     return {
         name: tensor
         for name, tensor in network.state_dict().items()
-        if tensor.is_floating_point() and not (network.frozen_trunk and name.startswith("trunk."))
+        if tensor.is_floating_point() and not name.startswith(frozen)
     }
 
 
@@ -100,5 +101,7 @@ def read_tensors(folder: Path, network: "Network | Scout", sha256: str) -> None:
         )
     for name, tensor in own.items():
         tensor.copy_(tensors[name])
-    if network.frozen_trunk and network.imagenet:
-        load_imagenet(network.trunk, network.imagenet, network.imagenet_prefix)
+    if network.frozen_layers and network.imagenet:
+        load_imagenet(
+            network.trunk[: network.frozen_layers], network.imagenet, network.imagenet_prefix
+        )

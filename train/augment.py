@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from covid_models.pixels import resize
+
 BANDS = 5
 
 
@@ -125,6 +127,14 @@ def _degrade(rng: Generator, pixels: np.ndarray) -> np.ndarray:
         saved = cv2.imencode(".jpg", pixels, quality)[1]
         pixels = np.asarray(cv2.imdecode(saved, cv2.IMREAD_GRAYSCALE))
     return pixels
+
+
+def resave(rng: Generator, pixels: np.ndarray) -> np.ndarray:
+    """Scale a film, save it as JPEG, and scale it back, as passing it around does."""
+    scale = rng.uniform(0.8, 2.0)
+    scaled = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    saved = cv2.imencode(".jpg", scaled, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 90))])[1]
+    return resize(np.asarray(cv2.imdecode(saved, cv2.IMREAD_GRAYSCALE)), *pixels.shape[::-1])
 
 
 def scribble(rng: Generator, pixels: np.ndarray, lines: int) -> np.ndarray:

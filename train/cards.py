@@ -25,7 +25,7 @@ def model_card(model: Model, figures: Figures) -> str:
         ["Classes", ", ".join(model.classes)],
         ["Size", f"{parameters / 1e6:.1f} M parameters; {stored / 1e6:.1f} MB of trained weights"],
         ["Version", model.version],
-        ["Trained from", start + (", convolutions frozen" if network.frozen_trunk else "")],
+        ["Trained from", start + (", convolutions frozen" if network.frozen_layers else "")],
         ["Recipe", _settings(training)],
         ["Uncertain", f"when no class reaches {model.config.calibration.confident:.0%}"],
     ]

@@ -1,5 +1,6 @@
 """A labelled film, and what training asks of a list of them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from PIL import Image
 
 # "other" is abnormal, and none of the three classes. "non-covid" may be healthy or sick.
 LABELS = ("normal", "pneumonia", "covid", "other", "non-covid")
+LIKE_PNEUMONIA = re.compile("pneumonia|infiltrat|consolidat|edema|tubercul|opacit", re.IGNORECASE)
 NO_SOURCE = "unknown"
 
 
@@ -28,6 +30,12 @@ class Case:
     lesions: Path | None = None
     lesion_kind: str = ""  # "boxes" marks a lesion roughly; any other kind outlines it
     finding: str = ""  # free text, with | between several findings
+
+    @property
+    def unlike_pneumonia(self) -> bool:
+        """Other disease whose stated findings include none that can look like a pneumonia."""
+        named = self.label == "other" and bool(self.finding)
+        return named and not LIKE_PNEUMONIA.search(self.finding)
 
 
 def in_split(cases: Sequence[Case], *splits: str) -> list[Case]:

@@ -17,6 +17,7 @@ from train import augment
 from train.chests import Chests, mask_over
 from train.data import LABELS, Case, balanced_odds
 from train.loop import low_precision
+from train.marks import draw_marks
 from train.recipes import Recipe
 
 SHARES = {"normal": 0.34, "pneumonia": 0.29, "covid": 0.25, "other": 0.12, "non-covid": 0.3}
@@ -36,8 +37,9 @@ def two_sided_sources(cases: Sequence[Case]) -> set[str]:
 class Draws(Dataset[dict[str, Any]]):
     def __init__(self, chests: Chests, recipe: Recipe, preparation: Preparation, seed: int) -> None:
         self.chests, self.recipe, self.preparation, self.seed = chests, recipe, preparation, seed
+        shares = SHARES | {"other": 0.22} if recipe.other_weight else SHARES
         odds = (
-            balanced_odds(chests.cases, SHARES) if recipe.balanced else np.ones(len(chests.cases))
+            balanced_odds(chests.cases, shares) if recipe.balanced else np.ones(len(chests.cases))
         )
         self.odds = odds.cumsum()
         self.two_sided = two_sided_sources(chests.cases)
@@ -58,6 +60,9 @@ class Draws(Dataset[dict[str, Any]]):
             pixels = augment.scribble(rng, pixels, int(rng.choice([0, 0, 0, 2])))
         elif self.recipe.exposure:
             pixels = augment.vary_exposure(rng, pixels)
+        unmarked = pixels
+        if self.recipe.marks and rng.random() < self.recipe.marks:
+            pixels = draw_marks(rng, pixels)
         jitter = augment.jitter(rng, prepare.size, degrees=10, zoom=(0.88, 1.12), shift=0.04)
         to_source = prepare.to_source(chest) @ jitter
 
@@ -66,8 +71,15 @@ class Draws(Dataset[dict[str, Any]]):
             return resize(prepare.sample(mask, to_source), side, side) / np.float32(255)
 
         lungs = by_place(chest.lungs.astype(np.uint8) * 255)
+        film = twin = prepare(chest, pixels, to_source).clip(-MOST_SPREADS, MOST_SPREADS)
+        if paired := index % self.recipe.batch < self.recipe.twins * self.recipe.batch:
+            nudged = to_source + np.pad(rng.uniform(-1.5, 1.5, (2, 1)), ((0, 0), (2, 0)))
+            twin = prepare(chest, _disturbed(rng, unmarked), nudged)
         return {
-            "film": prepare(chest, pixels, to_source).clip(-MOST_SPREADS, MOST_SPREADS),
+            "film": film,
+            "twin": twin.clip(-MOST_SPREADS, MOST_SPREADS),
+            "paired": paired,
+            "unlike_pneumonia": case.unlike_pneumonia,
             "early": progress < self.recipe.early_share,
             "label": LABELS.index(case.label),
             "two_sided": case.source in self.two_sided,
@@ -89,6 +101,15 @@ class Draws(Dataset[dict[str, Any]]):
         return pixels
 
 
+def _disturbed(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+    """The same film after someone has marked it, processed it or saved it again."""
+    if rng.random() < 0.3:
+        pixels = (augment.harshen if rng.random() < 0.5 else augment.restyle)(rng, pixels)
+    if rng.random() < 0.7:
+        pixels = draw_marks(rng, pixels)
+    return augment.resave(rng, pixels)
+
+
 class FrozenDraws(Dataset[dict[str, Any]]):
     """Draws that have been through a frozen trunk once, and are then met again and again."""
 
@@ -102,8 +123,12 @@ class FrozenDraws(Dataset[dict[str, Any]]):
             index = int(np.random.default_rng([self.draws.seed, index]).integers(distinct))
         if index not in self.kept:
             draw = self.draws[index]
-            film = torch.from_numpy(draw.pop("film"))[None].to(best_device())
-            with torch.no_grad(), low_precision(film.device):
-                features = self.network.forward_features(film)[0]
-            self.kept[index] = draw | {"features": features.half().cpu()}
+            film = self._features(draw["film"])
+            twin = self._features(draw["twin"]) if draw["paired"] else film
+            self.kept[index] = draw | {"film": film, "twin": twin}
         return self.kept[index]
+
+    def _features(self, film: np.ndarray) -> torch.Tensor:
+        films = torch.from_numpy(film)[None].to(best_device())
+        with torch.no_grad(), low_precision(films.device):
+            return self.network.trunk[: self.network.frozen_layers](films)[0].half().cpu()

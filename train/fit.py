@@ -65,9 +65,17 @@ class Run:
         classes = CLASSES if self.classes == 3 else two
         count = output_count(recipe.output, classes)
         try:
-            preparation = Preparation(recipe.size, view=recipe.view)
+            preparation = Preparation(recipe.size, view=recipe.view, blur=recipe.blur)
             neutral = Calibration([1.0] * count, [0.0] * count)
-            return Config(self.model, classes, recipe.output, recipe.pooling, preparation, neutral)
+            return Config(
+                self.model,
+                classes,
+                recipe.output,
+                recipe.pooling,
+                preparation,
+                neutral,
+                recipe.last_block,
+            )
         except ValueError as error:
             raise DataError(f"The recipe cannot be used: {error}.") from None
 
@@ -105,7 +113,7 @@ def fit(run: Run, chests: Chests) -> Model:
     watched = watched[:: 1 + len(watched) // CURVE_FILMS]
     curve = train(
         network,
-        FrozenDraws(draws, network) if network.frozen_trunk else draws,
+        FrozenDraws(draws, network) if network.frozen_layers else draws,
         lambda batch: loss_of(network, config, recipe, batch, teacher),
         lambda: {"val_accuracy": _accuracy(network, config, val.among(watched))},
         Schedule(recipe.films, recipe.batch, recipe.rate, run.seed, recipe.decay, recipe.averaging),
@@ -118,7 +126,7 @@ def fit(run: Run, chests: Chests) -> Model:
 def _teacher(folder: Path, config: Config, student: Network) -> tuple[Network, str]:
     """The network, and its name for the card."""
     own, stored = read_classifier(folder)
-    if student.frozen_trunk:
+    if student.frozen_layers:
         raise DataError("A network with frozen convolutions takes no teacher.")
     for what in ("classes", "output", "preparation"):
         if getattr(own, what) != getattr(config, what):

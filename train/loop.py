@@ -102,7 +102,7 @@ def train(
             first * schedule.batch + team.rank(), schedule.steps * schedule.batch, team.size()
         ),
         # On a CPU, workers would only take its cores. A frozen trunk's draws need the GPU.
-        num_workers=8 if device.type == "cuda" and not getattr(network, "frozen_trunk", 0) else 0,
+        num_workers=8 if device.type == "cuda" and not getattr(network, "frozen_layers", 0) else 0,
         pin_memory=device.type == "cuda",
     )
     averaged_from = min(schedule.steps - 1, round(schedule.steps * (1 - schedule.averaging)))

@@ -2,7 +2,12 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.functional import (
+    adaptive_avg_pool2d,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    smooth_l1_loss,
+)
 
 from covid_models import gradcam
 from covid_models.config import Config
@@ -19,32 +24,48 @@ SOFTEN = 2  # the temperature of distillation (Hinton et al., 2015)
 def loss_of(
     network: Network, config: Config, recipe: Recipe, batch: Batch, teacher: Network | None = None
 ) -> Tensor:
-    label = batch["label"]
-    if "features" in batch:
-        features = batch["features"].float().requires_grad_()
+    label, paired = batch["label"], batch["paired"]
+    films = torch.cat([batch["film"], batch["twin"][paired]])
+    if network.frozen_layers:  # the dataset has taken the films through those layers already
+        features = network.trunk[network.frozen_layers :](films.float()).requires_grad_()
     else:
         network.trunk[: network.early_layers].requires_grad_(bool(batch["early"][0]))
         with low_precision(label.device, on_cpu=not network.depthwise):
-            features = network.forward_features(batch["film"]).float()
-    outputs = network.forward_head(features)
+            features = network.forward_features(films).float()
+    outputs, twin_outputs = network.forward_head(features).tensor_split([len(label)])
     logits = class_logits(outputs, recipe.output)
-    loss = _binary(outputs[:, -1], label != NORMAL, batch["two_sided"] & (label != NON_COVID))
+    weight = torch.where(batch["two_sided"], 1.0, recipe.one_sided_weight)
+    counted = weight if recipe.other_weight else batch["two_sided"]
+    loss = _binary(outputs[:, -1], label != NORMAL, counted * (label != NON_COVID))
     if recipe.output == "softmax":
         loss += _softmax(logits, label, config.classes, recipe.smoothing)
     else:
-        weight = torch.where(batch["two_sided"], 1.0, recipe.one_sided_weight)
-        loss += _binary(outputs[:, 0], label != NORMAL, weight * (label != OTHER))
-        loss += _binary(outputs[:, 1], label == COVID, (label == COVID) | (label == PNEUMONIA))
+        sick, other = (label == COVID) | (label == PNEUMONIA), recipe.other_weight
+        loss += _binary(
+            outputs[:, 0], sick, weight * ((label != OTHER) + other * batch["unlike_pneumonia"])
+        )
+        loss += _binary(outputs[:, 1], label == COVID, sick + other / 2 * (label == OTHER))
     # All that is known of an `other` film's class is that it is not COVID-19.
     covid_odds = logits[:, -1] - logits[:, :-1].logsumexp(1)
     loss += _binary(covid_odds, label == COVID, label == OTHER)
     if recipe.lesion_weight or teacher:
-        votes = _sick_votes(outputs, features, recipe.output, learn=True)
+        votes = _sick_votes(outputs, features, recipe.output, learn=True)[: len(label)]
     if recipe.lesion_weight:
         loss += recipe.lesion_weight * _lesions(votes, batch)
     if teacher:
         loss += _imitation(outputs, votes, teacher, batch["film"], recipe.output)
+    if len(twin_outputs):
+        own, twins = features.tensor_split([len(label)])
+        loss += recipe.agreement * _disagreement(own[paired], twins, outputs[paired], twin_outputs)
     return loss
+
+
+def _disagreement(features: Tensor, twins: Tensor, outputs: Tensor, twin_outputs: Tensor) -> Tensor:
+    """Features give a signal at every place and channel, where outputs give only three."""
+    # Measured against the features' own spread, so that shrinking them all gains nothing.
+    spread = torch.cat([features, twins]).var((0, 2, 3)).mean()
+    answers = smooth_l1_loss(outputs, twin_outputs, beta=0.2)
+    return (features - twins).square().mean() / spread + answers
 
 
 def _sick_votes(outputs: Tensor, features: Tensor, output: str, learn: bool = False) -> Tensor:

@@ -31,6 +31,12 @@ class Recipe:
     exposure: bool = True  # vary gamma, sharpness, noise and compression
     restyle: bool = False  # in place of that, imitate other detectors
     odd_looks: bool = False  # before that, other sources' looks and harsh local contrast
+    marks: float = 0.0  # the share of films with arrows, letters and rings drawn on them
+    twins: float = 0.0  # the share of films that are seen twice, the second time disturbed
+    agreement: float = 1.0  # how hard twins are pulled towards the same features and answer
+    blur: float = 0.0
+    other_weight: float = 0.0  # what other disease counts as "not a pneumonia" and "not COVID-19"
+    last_block: bool = False  # also train the last block of a frozen trunk
     lesion_weight: float = 0.0  # how hard lesion marks pull on the heat map
     distinct: int = 12_000  # with a frozen trunk: how many augmented films go through it
     # How often a COVID-19 film counts against other pneumonia in calibration.
@@ -42,7 +48,7 @@ class Recipe:
                 raise DataError(f"{name} must be above zero.")
         if not 0 <= self.epochs < 10_000:
             raise DataError("epochs must be from 0 to 10,000.")
-        for name in ("averaging", "small_share", "early_share", "smoothing"):
+        for name in ("averaging", "small_share", "early_share", "smoothing", "marks", "twins"):
             if not 0 <= getattr(self, name) <= 1:
                 raise DataError(f"{name} must be from 0 to 1.")
 
@@ -76,8 +82,10 @@ _LESION_GUIDED = Recipe(
     small_share=0.75,
     early_share=0.2,
 )
+_HARDENED = replace(_LESION_GUIDED, odd_looks=True, one_sided_weight=0.25, covid_weight=2.0)
 RECIPES = {
-    "hardened": replace(_LESION_GUIDED, odd_looks=True, one_sided_weight=0.25, covid_weight=2.0),
+    "steady": replace(_HARDENED, marks=0.25, twins=0.375, blur=0.7, other_weight=1.0),
+    "hardened": _HARDENED,
     "lesion-guided": _LESION_GUIDED,
     "small-set": Recipe(rate=1e-3, averaging=0.25),
     "two-question": Recipe(),
@@ -86,7 +94,7 @@ RECIPES = {
 }
 DEFAULT = "hardened"
 SMALL_SET = 2000  # films; a run on fewer is over before it has learnt to see through hard looks
-TUNED = ("hardened", "lesion-guided")
+TUNED = ("steady", "hardened", "lesion-guided")
 # What the tuned recipes change for each network.
 BY_NETWORK = {
     "scout": "films=48000",

@@ -15,12 +15,16 @@ class Network(nn.Module):
 
     imagenet: ClassVar[str | None] = None  # Hub repo that the trunk starts from
     imagenet_prefix: ClassVar[str] = ""  # what the trunk's names start with in that file
-    frozen_trunk: ClassVar[bool] = False  # stays at its ImageNet values, so is never stored
     early_layers: ClassVar[int] = 0  # how many of the trunk's layers a recipe may stop early
     depthwise: ClassVar[bool] = False  # CPUs run such convolutions faster in float32
 
+    # The trunk's first layers that stay at their ImageNet values, and so are never stored.
+    frozen_layers: int = 0
     trunk: nn.Sequential
     head: nn.Module
+
+    def unfreeze_last_block(self) -> None:
+        """Only a network with frozen layers has anything to do here."""
 
     def forward_features(self, films: Tensor) -> Tensor:
         """(films, 1, size, size) -> (films, channels, rows, columns)"""

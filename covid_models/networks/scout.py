@@ -33,7 +33,7 @@ class Scout(nn.Module):
     size = SCOUT_SIDE
     imagenet = IMAGENET
     imagenet_prefix = ""
-    frozen_trunk = False
+    frozen_layers = 0
 
     usual_look: Tensor
     whitening: Tensor

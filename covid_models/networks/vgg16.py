@@ -1,4 +1,4 @@
-"""VGG-16 with frozen ImageNet convolutions and a 512-64-outputs head."""
+"""VGG-16 whose ImageNet convolutions are frozen, all or up to the last block, and a 512-64-outputs head."""
 
 from torch import nn
 
@@ -10,7 +10,6 @@ STAGES = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512
 class Vgg16(Network):
     imagenet = "timm/vgg16.tv_in1k"
     imagenet_prefix = "features."
-    frozen_trunk = True
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
         super().__init__()
@@ -23,6 +22,7 @@ class Vgg16(Network):
             self.trunk.append(nn.MaxPool2d(2))
         last_pool = self.trunk.pop(-1)  # Grad-CAM looks at the last convolution, ahead of it
         self.trunk.requires_grad_(False)
+        self.frozen_layers = len(self.trunk)
         # The dense layers slide over the map, so that a finding counts wherever it lies.
         self.head = nn.Sequential(
             last_pool,
@@ -34,3 +34,7 @@ class Vgg16(Network):
             nn.ReLU(),
             LinearHead(64, outputs, pooling),
         )
+
+    def unfreeze_last_block(self) -> None:
+        self.frozen_layers = len(self.trunk) - 2 * len(STAGES[-1])
+        self.trunk[self.frozen_layers :].requires_grad_(True)
