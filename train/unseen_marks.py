@@ -43,7 +43,9 @@ STYLES = {
 }
 
 
-def with_unseen_marks(rng: Generator, pixels: np.ndarray, lungs: np.ndarray, style: str) -> np.ndarray:
+def with_unseen_marks(
+    rng: Generator, pixels: np.ndarray, lungs: np.ndarray, style: str
+) -> np.ndarray:
     """Three marks of one style and colour, each at a point in the lungs."""
     scale = SIDE / min(pixels.shape)
     size = round(scale * pixels.shape[1]), round(scale * pixels.shape[0])
