@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from covid_models import MODELS, load, store
-from covid_models.chest import ChestFinder
-from covid_models.film import read_film
-from train.data import in_split
-from train.importers import read_cases
-from train.scout_report import chest_or_none
+from covid_eval.cases import in_split
+from covid_models import MODELS, load
+from covid_models.imaging.reader import read_film
+from covid_models.scout import load_detector
+from covid_models.storage import store
+from train.chest_detector.evaluate import chest_or_none
+from train.data.importers import read_cases
 
 
 def main() -> None:
@@ -25,12 +26,12 @@ def main() -> None:
     finders, models = [], []
     for runtime in ("", "torch"):
         os.environ["COVID_CXR_RUNTIME"] = runtime
-        finders.append(ChestFinder(store.SHIPPED / "scout"))
+        finders.append(load_detector(store.SCOUT))
         models.append([load(name) for name in MODELS])
     gaps, likenesses, disputed = np.zeros(len(MODELS)), np.ones(len(MODELS)), 0
     for case in tqdm(cases, unit="film", mininterval=5):
         pixels = read_film(case.image).pixels
-        ours, theirs = (chest_or_none(finder, pixels) for finder in finders)
+        ours, theirs = (chest_or_none(detector, pixels) for detector in finders)
         if not (ours and theirs):
             disputed += ours is not theirs
             continue

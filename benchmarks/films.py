@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 
 from covid_app.examples import local_examples
-from covid_models.film import read_film
+from covid_models.imaging.reader import read_film
 
 KINDS = ("256.jpg", "3000.jpg", "16-bit.png", "plain.dcm", "jpeg-2000.dcm")
 PICTURES = KINDS[:2]  # the peer's page clips a 16-bit PNG, and takes no DICOM

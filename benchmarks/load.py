@@ -19,8 +19,8 @@ import psutil
 
 import covid_models
 from benchmarks.processes import ours
-from covid_app.folders import files_under
-from covid_app.server.desk import MAX_WAITING
+from covid_app.server.queue import MAX_WAITING
+from covid_models.storage.folders import files_under
 
 
 class Visitor:

@@ -12,9 +12,9 @@ from pathlib import Path
 import cv2
 
 from benchmarks.processes import peak_megabytes
-from covid_models.film import read_film
-from train.data import Case, in_split
-from train.importers import read_cases
+from covid_eval.cases import Case, in_split
+from covid_models.imaging.reader import read_film
+from train.data.importers import read_cases
 
 # A small network and a short run, so that what grows with the set is not hidden.
 FIT = "train fit --model resnet18 --recipe two-question --set size=64 films=1600"

@@ -13,8 +13,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from covid_models import MODELS, store
-from covid_models.passes import stored_network
+from covid_models import MODELS
+from covid_models.runtime.inference import stored_network
+from covid_models.storage import store
 
 BATCH = 8
 

@@ -15,14 +15,14 @@ from PIL import Image
 from torchvision.models import densenet121
 from torchvision.transforms import v2
 
-from covid_models.device import best_device
-from train.chests import Chests
-from train.data import LABELS, Case, in_split
-from train.draws import Draws
+from covid_eval.cases import LABELS, Case, in_split
+from covid_models.runtime.device import best_device
+from train.data.cache import ChestCache
+from train.data.dataset import FilmDataset
+from train.data.importers import read_cases
+from train.engine.loop import Schedule, train
+from train.engine.losses import loss_of
 from train.fit import Run
-from train.importers import read_cases
-from train.loop import Schedule, train
-from train.losses import loss_of
 from train.recipes import DEFAULT, Recipe, recipe_for
 
 
@@ -45,14 +45,14 @@ def plain(cases: Sequence[Case], recipe: Recipe) -> float:
     return recipe.films / (time.perf_counter() - start)
 
 
-def ours(chests: Chests, recipe: Recipe) -> float:
+def ours(chests: ChestCache, recipe: Recipe) -> float:
     with tempfile.TemporaryDirectory() as folder:
         config = Run("dam-net", Path(folder), recipe).config(chests.cases)
         network = config.build()
         start = time.perf_counter()
         train(
             network,
-            Draws(chests, recipe, config.preparation, seed=0),
+            FilmDataset(chests, recipe, config.preparation, seed=0),
             lambda batch: loss_of(network, config, recipe, batch),
             dict,
             Schedule(recipe.films, recipe.batch, recipe.rate),
@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--steps", type=int, default=12)
     options = parser.parse_args()
-    chests = Chests(in_split(read_cases(options.data), "train")[::20])
+    chests = ChestCache(in_split(read_cases(options.data), "train")[::20])
     recipe = recipe_for("dam-net", DEFAULT, 3)
     recipe = replace(recipe, films=options.steps * recipe.batch)
     plain(chests.cases, replace(recipe, films=recipe.batch))  # warms up the libraries

@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx
 
 from covid_app.errors import UnusableRequest
-from covid_app.folders import files_under
-from covid_models.film import MAX_BYTES
+from covid_models.imaging.film import MAX_BYTES
+from covid_models.storage.folders import files_under
 
 MAX_EXAMPLES = 500
 

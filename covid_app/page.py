@@ -7,7 +7,7 @@ import gradio as gr
 
 from covid_app import phrases
 from covid_app.server import api
-from covid_app.server.room import Room
+from covid_app.server.state import AppState
 from covid_app.tabs import compare, models, read, timeline, worklist
 
 STATIC = Path(__file__).parent / "static"
@@ -21,7 +21,7 @@ TABS = {
 }
 
 
-def build(room: Room) -> gr.Blocks:
+def build(state: AppState) -> gr.Blocks:
     with gr.Blocks(title=TITLE, analytics_enabled=False, fill_width=True) as blocks:
         gr.HTML(
             f'<header class="cxr masthead"><h1>{TITLE}</h1>'
@@ -33,8 +33,8 @@ def build(room: Room) -> gr.Blocks:
             for title, tab in TABS.items():
                 # Read passes films on to Worklist, so all but the heavy cards exist from the start.
                 with gr.Tab(title, elem_id=title.lower(), render_children=tab is not models):
-                    tab.build(room)
-        api.add_gradio_endpoints(room)
+                    tab.build(state)
+        api.add_gradio_endpoints(state)
     return blocks
 
 

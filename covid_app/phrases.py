@@ -3,13 +3,19 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from covid_models.result import Prediction
+    from covid_models.prediction import Prediction
 
 CLASS_NAMES = {
     "normal": "No pneumonia pattern",
     "pneumonia": "Other pneumonia",
     "covid": "COVID-19",
     "non-covid": "Not COVID-19",
+}
+# The headlines of uncertain readings that can still say something.
+DOUBTS = {
+    "film-quality": "Uncertain: the film is spoilt",
+    "other-disease": "Abnormal, not typical of pneumonia",
+    "kind-of-pneumonia": "Pneumonia pattern; the kind is uncertain",
 }
 MAX_IMPRESSION = 1500  # characters of the reader's own that fit on a report
 NOT_FOR_DIAGNOSIS = "For research and teaching. Not for diagnosis."
@@ -33,8 +39,10 @@ AGREEMENT_NOTE = (
 )
 
 
-def percent(probability: float) -> str:
+def percent(probability: float | None) -> str:
     """Never 0% or 100%: no test set could support either."""
+    if probability is None:
+        return ""
     if probability < 0.01:
         return "<1%"
     return ">99%" if probability > 0.99 else f"{probability:.0%}"
@@ -42,14 +50,20 @@ def percent(probability: float) -> str:
 
 def headline(prediction: "Prediction") -> str:
     name = CLASS_NAMES[prediction.label]
-    return f"Uncertain, leaning to: {name}" if prediction.uncertain else name
+    if prediction.doubt is None:
+        return name
+    return DOUBTS.get(prediction.doubt, f"Uncertain, leaning to: {name}")
 
 
 def statements(prediction: "Prediction") -> list[str]:
-    """How likely the lungs are abnormal and, apart from that, what the pattern favours."""
-    lines = [f"Chance that the lungs are abnormal: {percent(prediction.abnormal)}."]
-    if prediction.label == "normal" and prediction.abnormal >= 0.5:
-        lines.append("Another disease, such as tuberculosis, is possible.")
+    """Why it is uncertain, how likely the lungs are abnormal, and what the pattern favours."""
+    lines = list(prediction.warnings)
+    if prediction.doubt == "disagreement":
+        lines.append("No majority of the models makes this call.")
+    if prediction.abnormal is not None:
+        lines.append(f"Chance that the lungs are abnormal: {percent(prediction.abnormal)}.")
+    if prediction.doubt == "other-disease":
+        lines.append("Another disease, such as tuberculosis or an effusion, is possible.")
     if (covid := prediction.covid_given_pneumonia) is not None and prediction.label != "normal":
         lines.append(f"If it is pneumonia, chance of COVID-19 over other kinds: {percent(covid)}.")
     return lines

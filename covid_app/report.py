@@ -18,13 +18,13 @@ from reportlab.pdfbase.ttfonts import TTFont
 
 from covid_app import phrases
 from covid_app.errors import UnusableRequest
-from covid_models.chest import Chest
+from covid_models.ensemble import consensus
+from covid_models.explain.opacity import extent
+from covid_models.explain.overlay import draw_overlay
+from covid_models.imaging.chest import Chest
+from covid_models.imaging.geometry import Box, bounds, shrink
 from covid_models.model import Model
-from covid_models.opacity import extent
-from covid_models.overlay import draw_overlay
-from covid_models.panel import consensus
-from covid_models.pixels import Box, bounds, shrink
-from covid_models.result import Explanation, Prediction
+from covid_models.prediction import Explanation, Prediction
 
 MAX_LINES = 20
 MARGIN = 40

@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from covid_models.errors import RefusedFilm, UnreadableFilm, UnusableWeights
-from covid_models.store import MODELS
+from covid_models.storage.store import MODELS
 
 if TYPE_CHECKING:
-    from covid_models.chest import find_chest
+    from covid_models.ensemble import consensus
+    from covid_models.explain.opacity import extent
+    from covid_models.explain.severity import severity
     from covid_models.model import load
-    from covid_models.opacity import extent
-    from covid_models.panel import consensus
+    from covid_models.scout import find_chest
 
 __all__ = [
     "MODELS",
@@ -21,10 +22,17 @@ __all__ = [
     "extent",
     "find_chest",
     "load",
+    "severity",
 ]
 
 # These import large libraries, so they wait until they are asked for.
-_HOMES = {"load": "model", "find_chest": "chest", "consensus": "panel", "extent": "opacity"}
+_HOMES = {
+    "load": "model",
+    "find_chest": "scout",
+    "consensus": "ensemble",
+    "extent": "explain.opacity",
+    "severity": "explain.severity",
+}
 
 
 def __getattr__(name: str) -> Any:

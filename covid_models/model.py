@@ -1,5 +1,6 @@
 """A trained network with its preparation and calibration."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from covid_models import hub, runtime, store
-from covid_models.chest import Chest, find_chest
 from covid_models.config import Config, read_classifier
 from covid_models.errors import UnusableWeights
-from covid_models.film import Source
-from covid_models.pixels import resize
-from covid_models.result import GUIDED, Explanation, Prediction
+from covid_models.imaging.chest import Chest
+from covid_models.imaging.geometry import resize
+from covid_models.imaging.reader import Source
+from covid_models.prediction import GUIDED, Explanation, Prediction
+from covid_models.runtime.runner import Runner, runner
+from covid_models.scout import find_chest
+from covid_models.storage import hub, store
 
 if TYPE_CHECKING:
     from covid_models.networks.base import Network
@@ -27,7 +30,7 @@ class Model:
 
     name: str
     config: Config = field(repr=False)
-    run: runtime.Runner = field(repr=False)
+    run: Runner = field(repr=False)
     folder: Path
     stored: dict[str, Any] = field(repr=False)  # all of config.json: figures, training, version
 
@@ -43,10 +46,17 @@ class Model:
     def version(self) -> str:
         return str(self.stored["sha256"])[:12]
 
+    @property
+    def fingerprint(self) -> str:
+        """Unlike the version, this also tells two calibrations of the same weights apart."""
+        calibration = self.config.calibration
+        parts = self.version, calibration.scale, calibration.shift, self.config.thresholds
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
     @cached_property
     def network(self) -> "Network":
         """The PyTorch module, on the CPU. A reading does not need it."""
-        from covid_models.passes import stored_network
+        from covid_models.runtime.inference import stored_network
 
         return stored_network(self.folder)
 
@@ -65,13 +75,18 @@ class Model:
         return replace(explanation, target=target) if target else explanation
 
     def interpret(self, chest: Chest, computed: Sequence[np.ndarray]) -> Explanation:
-        probabilities, abnormal, heat, *attention = computed
+        """Calibrate what the network computed of a chest."""
+        outputs, heat, *attention = computed
+        (probabilities,), (abnormal,) = self.config.probabilities(outputs[None])
         verdict = Prediction.decide(
             dict(zip(self.classes, probabilities.tolist(), strict=True)),
-            float(abnormal),
-            self.config.calibration.confident,
+            float(abnormal) if self.config.knows_abnormal else None,
+            self.config.thresholds,
             chest.corrections,
+            chest.warnings,
         )
+        # One scale for every film, so weak evidence stays weak. Only a stronger map is scaled down.
+        heat = heat / heat.max((1, 2), keepdims=True).clip(self.config.calibration.strong_heat)
         grids = dict(zip(self.classes, heat, strict=True))
         grids |= zip(self.config.listing.attention, attention, strict=False)
         box = self.config.preparation.box(chest).within(chest.region)
@@ -81,7 +96,7 @@ class Model:
         """Add guided Grad-CAM for the explanation's class, at the price of a backward pass."""
         if not self.config.listing.guided:
             raise ValueError(f"{self.title} has no guided Grad-CAM.")
-        from covid_models.gradcam import guided_gradient
+        from covid_models.explain.gradcam import guided_gradient
 
         film = self.config.preparation(explanation.chest)
         target = self.classes.index(explanation.target)
@@ -110,4 +125,4 @@ def load(name: str | os.PathLike[str] = "dam-net", revision: str | None = None) 
     # A user's folder must not pass for the shipped model whose name it shares.
     if own_name in store.MODELS and folder.resolve().parent != store.SHIPPED.resolve():
         own_name = f"{folder.resolve().parent.name}/{own_name}"
-    return Model(own_name, config, runtime.runner(folder), folder.absolute(), stored)
+    return Model(own_name, config, runner(folder), folder.absolute(), stored)

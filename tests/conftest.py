@@ -11,11 +11,11 @@ from PIL import Image
 from quick import fit_quickly
 
 import covid_models
-from covid_app.serve import running
-from covid_models.film import read_film
-from covid_models.pixels import shrink
-from train import duplicates
-from train.augment import as_bytes
+from covid_app.launch import running
+from covid_models.imaging.geometry import shrink
+from covid_models.imaging.reader import read_film
+from train.data import duplicates
+from train.data.augment import as_bytes
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -59,8 +59,8 @@ def models():
 
 @pytest.fixture(scope="session")
 def server():
-    with running() as (url, room):
-        yield url, room
+    with running() as (url, state):
+        yield url, state
 
 
 @pytest.fixture

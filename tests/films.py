@@ -8,6 +8,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import pydicom
+import tifffile
 from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
@@ -32,21 +33,30 @@ def picture(pixels, kind="PNG", mode=None, **options):
     return file.getvalue()
 
 
-def dicom(values, syntax=uid.ExplicitVRLittleEndian, shades="MONOCHROME2", **header):
+def dicom(values, syntax=uid.ExplicitVRLittleEndian, shades="MONOCHROME2", stream=None, **header):
     dataset = pydicom.Dataset()
     dataset.SOPClassUID = uid.ComputedRadiographyImageStorage
-    dataset.set_pixel_data(values, shades, 8 if values.itemsize == 1 else 12)
+    dataset.set_pixel_data(values, shades, 8 * values.itemsize)
+    dataset.BitsStored, dataset.HighBit = (8, 7) if values.itemsize == 1 else (12, 11)
     dataset.update({"Modality": "CR", "PatientName": NAME, "PatientID": PATIENT_ID} | header)
     if syntax == uid.RLELossless:
         dataset.compress(syntax)
     elif syntax in CODECS:
-        dataset.PixelData = encapsulate([bytes(CODECS[syntax](values))])
+        dataset.PixelData = encapsulate([stream or bytes(CODECS[syntax](values))])
         dataset["PixelData"].VR = "OB"
     dataset.file_meta.TransferSyntaxUID = syntax
     if header.get("PixelData", True) is None:
         del dataset.PixelData
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
+def tiff(*pages, **options):
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        for page in pages:
+            writer.write(page, **options)
     return file.getvalue()
 
 
@@ -81,6 +91,15 @@ WAYS = {
     "16-bit png": lambda p: picture(deep(p, 16)),
     "12 bits in a png": lambda p: picture(deep(p)),
     "16-bit tiff": lambda p: picture(deep(p, 16), "TIFF"),
+    "gif": lambda p: picture(p, "GIF"),
+    "avif": lambda p: picture(p, "AVIF", quality=90, speed=10),
+    "jp2": lambda p: bytes(imagecodecs.jpeg2k_encode(deep(p))),
+    "bare jpeg 2000": lambda p: bytes(imagecodecs.jpeg2k_encode(p, codecformat="j2k")),
+    "12-bit jpeg": lambda p: bytes(imagecodecs.jpeg8_encode(deep(p), level=98, bitspersample=12)),
+    "10 bits in a colour png": lambda p: bytes(
+        imagecodecs.png_encode(np.dstack([deep(p, 10)] * 3))
+    ),
+    "float tiff": lambda p: tiff(p / np.float32(255)),
     "dicom": lambda p: dicom(deep(p), Modality="DX"),
     "implicit dicom": lambda p: dicom(deep(p), uid.ImplicitVRLittleEndian),
     "monochrome1": lambda p: dicom(

@@ -71,6 +71,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply({}, 404, {"X-Error-Code": "RepoNotFound"})
         commit = list(hub.commits)[-1] if found[2] == "main" else found[2]
         data = hub.commits[commit][found[3]]
+        if hub.broken and self.command == "GET":  # the connection drops
+            return self.reply(data[:9], 200, {"Content-Length": len(data)})
         return self.reply(
             data, 200, {"X-Repo-Commit": commit, "ETag": hashlib.sha1(data).hexdigest()}
         )

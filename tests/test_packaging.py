@@ -10,7 +10,7 @@ import films
 ROOT = Path(__file__).parents[1]
 SERVE = """
 import httpx, covid_models
-from covid_app.serve import running
+from covid_app.launch import running
 with running() as (url, _):
     routes = ("cxr/static/viewer.js", "cxr/models/0/plots", "cxr/setup")
     print(covid_models.store.SHIPPED, *(httpx.get(url + route).status_code for route in routes))
@@ -32,6 +32,7 @@ def test_the_installed_wheel_predicts_and_serves(tmp_path, model):
     run(*pip, "--target", "site", source)
     shutil.rmtree(source)
     assert not (tmp_path / "site" / "train").exists()
+    assert "--start-from" in run("site/bin/covid-cxr", "train", "fit", "--help")
     line = json.loads(run("site/bin/covid-cxr", "predict", films.CHEST, "--json"))
     assert line["models"]["dam-net"] == model.predict(films.CHEST).to_dict()
     weights = tmp_path / "site" / "covid_models" / "weights"

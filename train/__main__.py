@@ -6,18 +6,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from covid_eval.cases import DataError
 from covid_models import UnusableWeights
-from train import commands
-from train.data import DataError
-from train.papers import PAPERS
-from train.recipes import RECIPES
+from covid_models.errors import is_out_of_memory
+from covid_models.terminal import escape_what_cannot_be_printed
 
-DATA = "class folders, a manifest CSV, COVIDx lists or Cohen's metadata.csv"
+from . import commands
+from .papers.definitions import PAPERS
+from .recipes import RECIPES
+
+DATA = "class folders, a manifest CSV, COVIDx lists or Cohen's metadata.csv; repeat it for several"
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m train", description=__doc__)
+def _parser(name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=name, description=__doc__)
     add = parser.add_subparsers(dest="command", required=True).add_parser
     fit = add("fit", help="train a model; repeat the command to resume it")
     evaluate = add("evaluate", help="measure models on labelled films")
@@ -27,9 +30,10 @@ def _parser() -> argparse.ArgumentParser:
     consensus = add("consensus", help="calibrate the shipped models together on val")
     add("results", help="write docs/results.md from the recorded figures")
 
-    fit.add_argument("--data", type=Path, required=True, action="append", metavar="PATH", help=DATA)
-    for command in (evaluate, paper, consensus):
-        command.add_argument("--data", type=Path, required=True, metavar="PATH", help=DATA)
+    for command in (fit, evaluate, paper, consensus):
+        command.add_argument(
+            "--data", type=Path, required=True, action="append", metavar="PATH", help=DATA
+        )
     for command in (fit, evaluate, paper):
         command.add_argument("--out", type=Path, required=True, metavar="DIR")
     for command in (fit, paper):
@@ -41,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--public", action="store_true", help="otherwise the repo is private")
 
     fit.add_argument("--model", default="dam-net", metavar="NAME", help="a network, or scout")
-    fit.add_argument("--recipe", choices=RECIPES, help="by default hardened, or small-set")
+    fit.add_argument("--recipe", choices=RECIPES, help="by default steady, or small-set")
     fit.add_argument("--epochs", type=float, help="as many films as this many passes over train")
     fit.add_argument("--classes", type=int, choices=(2, 3), default=3)
     fit.add_argument("--seed", type=int, default=0)
@@ -71,15 +75,29 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(argv)
-    from train import team
+def main(argv: Sequence[str] | None = None, name: str = "python -m train") -> int:
+    escape_what_cannot_be_printed()
+    options = _parser(name).parse_args(argv)
+    from .engine import distributed
 
     try:
-        with team.joined():
+        with distributed.process_group():
             getattr(commands, options.command)(options)
     except (DataError, UnusableWeights, OSError) as error:
         print(f"train: {error}", file=sys.stderr)
+        return 2
+    except ModuleNotFoundError as error:
+        print(
+            f"train: {error}. Install the training extra: pip install '.[train]'", file=sys.stderr
+        )
+        return 2
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        print(
+            "train: There is too little free memory. Try a smaller `--set batch=N`.",
+            file=sys.stderr,
+        )
         return 2
     except KeyboardInterrupt:
         return 130

@@ -1,31 +1,37 @@
 """What each `python -m train` command does. Each imports what it needs, so `--help` is quick."""
 
+import runpy
 from argparse import Namespace
+from pathlib import Path
 
-from train.data import DataError
-from train.recipes import default_for, recipe_for
+from covid_eval.cases import DataError
+
+from .recipes import default_for, recipe_for
 
 
 def fit(options: Namespace) -> None:
-    from train import fit, protocols, push, study, team
-    from train.fit_scout import fit_scout
-    from train.importers import read_cases
+    from . import cross_validation, fit
+    from .data.importers import read_cases
+    from .data.prepare_data import prepare_data, splitter_for
+    from .engine import distributed
+    from .engine.checkpoint import began_in_format_1
+    from .publish import push
 
     settings = options.settings + ([] if options.epochs is None else [f"epochs={options.epochs}"])
-    cases = read_cases(*options.data)
-    name = options.recipe or default_for(options.model, len(cases))
-    recipe = recipe_for(options.model, name, options.classes).changed(settings)
     several = options.folds is not None or options.each_source
     if options.push != bool(options.repo):
         raise DataError("--push and --repo USER/NAME go together.")
+    cases = read_cases(*options.data)
     if options.model == "scout":
-        if several or options.push or team.size() > 1:
+        from .chest_detector.fit import fit_scout
+
+        if several or options.push or distributed.world_size() > 1:
             raise DataError("The scout trains once, in one process, and is not pushed.")
         fit_scout(
             options.data,
             cases,
             options.out,
-            recipe.films,
+            settings,
             options.seed,
             options.leave_out,
             options.start_from,
@@ -33,10 +39,11 @@ def fit(options: Namespace) -> None:
         return
     if several and (options.push or options.leave_out):
         raise DataError("--folds and --each-source go with neither --push nor --leave-out.")
+    name = options.recipe or default_for(len(cases), began_in_format_1(options.out))
     run = fit.Run(
         options.model,
         options.out,
-        recipe,
+        recipe_for(options.model, name, options.classes).changed(settings),
         options.classes,
         options.seed,
         tuple(options.leave_out),
@@ -44,40 +51,36 @@ def fit(options: Namespace) -> None:
         options.teacher,
     )
     run.check(cases)
-    if options.push and team.leads():
+    if options.push and distributed.is_main_process():
         push.open_repo(options.repo, options.public)
-    chests = study.studied(cases, run.seed)
+    split = splitter_for(run.out)
+    chests = prepare_data(cases, run.seed, split)
     if several:
         given = any(case.split == "test" for case in cases)
-        pool = [
-            c
-            for c in chests.cases
-            if c.split in ("train", "val") or (c.split == "test" and not given)
-        ]
+        used = ("train", "val") if given else ("train", "val", "test")
+        pool = [case for case in chests.cases if case.split in used]
         parts = (
-            protocols.sources(pool)
+            cross_validation.sources(pool)
             if options.each_source
-            else protocols.folds(pool, options.folds, run.seed)
+            else cross_validation.folds(pool, options.folds, run.seed, split)
         )
-        protocols.cross_validate(run, chests.among(pool), parts)
+        cross_validation.cross_validate(run, chests.among(pool), parts, split)
         return
     fit.fit(run, chests)
-    if team.leads():
-        study.write_split(run.out, chests.cases)
-        print(f"The model is in {run.out}")
-        if options.push:
-            push.push_model(run.out, options.repo, options.public)
+    print(f"The model is in {run.out}")
+    if options.push and distributed.is_main_process():
+        push.push_model(run.out, options.repo, options.public)
 
 
 def evaluate(options: Namespace) -> None:
-    from train.evaluate import Selection, evaluate
+    from .evaluate import Selection, evaluate
 
     selection = Selection(options.data, options.split, options.source)
     evaluate(options.model or ["dam-net"], selection, options.out, options.record)
 
 
 def paper(options: Namespace) -> None:
-    from train.replicate import replicate
+    from .papers.replicate import replicate
 
     if options.first_folds is not None and options.first_folds < 1:
         raise DataError("--first-folds must be at least 1.")
@@ -87,26 +90,29 @@ def paper(options: Namespace) -> None:
 
 
 def push(options: Namespace) -> None:
-    from train import push, team
+    from .engine import distributed
+    from .publish import push
 
-    if team.leads():
+    if distributed.is_main_process():
         push.push_model(options.folder, options.repo, options.public)
 
 
 def space(options: Namespace) -> None:
-    from train import push, team
+    from .engine import distributed
+    from .publish import push
 
-    if team.leads():
+    if distributed.is_main_process():
         push.push_space(options.repo, options.public)
 
 
 def consensus(options: Namespace) -> None:
-    from train.consensus import fit_consensus
+    from .consensus import fit_consensus
 
     fit_consensus(options.data)
 
 
 def results(_: Namespace) -> None:
-    from train.results import write_results
-
-    write_results()
+    script = Path(__file__).parents[1] / "tools" / "results.py"
+    if not script.is_file():
+        raise DataError("`results` rewrites the manual, so it runs only in a clone.")
+    runpy.run_path(str(script), run_name="__main__")

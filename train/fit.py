@@ -1,4 +1,4 @@
-"""Train a classifier, calibrate it, and write its weights folder."""
+"""Train a classifier. `fit` reads top to bottom: data, model, loop, calibration, card."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,32 +10,33 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from covid_models import passes, store
-from covid_models.chest import shipped_finder
+from covid_eval.calibration import calibrate
+from covid_eval.cases import Case, DataError, class_of
+from covid_eval.plots import draw_plots
+from covid_eval.summary import summarise
 from covid_models.config import Calibration, Config, read_classifier
-from covid_models.device import best_device, on_device
-from covid_models.imagenet import load_imagenet
-from covid_models.logits import class_logits
+from covid_models.imaging.preparation import Preparation
 from covid_models.model import Model
 from covid_models.networks.base import Network
 from covid_models.outputs import CLASSES, output_count
-from covid_models.passes import Raw
-from covid_models.prepare import Preparation
-from train import cards, team
-from train.calibrate import calibrate
-from train.chests import Chests
-from train.data import Case, DataError, class_of
-from train.draws import Draws, FrozenDraws
-from train.figures import summarise
-from train.loop import Schedule, train
-from train.losses import loss_of
-from train.plots import draw_plots
-from train.recipes import Recipe
-from train.scoring import scored
+from covid_models.runtime import inference
+from covid_models.runtime.device import best_device, on_device
+from covid_models.storage import store, tensors
+from covid_models.storage.imagenet import load_imagenet
+
+from .data import provenance
+from .data.cache import ChestCache
+from .data.dataset import FeatureDataset, FilmDataset
+from .engine import distributed
+from .engine.checkpoint import CHECKPOINT
+from .engine.loop import Schedule, train
+from .engine.losses import loss_of
+from .publish import cards
+from .recipes import Recipe
+from .scoring import scored
 
 CURVE_FILMS = 160
 BATCH = 4  # larger batches fall out of a CPU's cache
-CHECKPOINT = "checkpoint.safetensors"
 
 
 @dataclass(frozen=True)
@@ -65,100 +66,85 @@ class Run:
         classes = CLASSES if self.classes == 3 else two
         count = output_count(recipe.output, classes)
         try:
-            preparation = Preparation(recipe.size, view=recipe.view, blur=recipe.blur)
-            neutral = Calibration([1.0] * count, [0.0] * count)
             return Config(
                 self.model,
                 classes,
                 recipe.output,
                 recipe.pooling,
-                preparation,
-                neutral,
+                Preparation(recipe.size, view=recipe.view, blur=recipe.blur),
+                Calibration([1.0] * count, [0.0] * count),
                 recipe.last_block,
+                knows_abnormal="normal" in labels,
             )
         except ValueError as error:
             raise DataError(f"The recipe cannot be used: {error}.") from None
 
 
-def fit(run: Run, chests: Chests) -> Model:
+def fit(run: Run, chests: ChestCache) -> Model:
+    # Data
     cases = [case for case in chests.cases if case.source not in run.leave_out]
-    config = run.config(cases)
+    config = run.config([case for case in cases if case.split in provenance.LEARNT_FROM])
     learn, val = (chests.among(_with_every_class(cases, s, config)) for s in ("train", "val"))
     recipe = run.recipe.sized_for(len(learn.cases))
-    torch.manual_seed(run.seed)
-    network = config.build()
-    settings = asdict(recipe) | {"model": run.model, "classes": config.classes, "seed": run.seed}
-    settings |= {
+    dataset = FilmDataset(learn, recipe, config.preparation, run.seed)
+    settings = asdict(recipe) | {
+        "model": run.model,
+        "classes": config.classes,
+        "seed": run.seed,
         "leave_out": run.leave_out,
         "train_films": len(learn.cases),
-        "data": _digest(cases),
+        "data": _names_digest(cases),
+        "splits": provenance.split_digest(chests.cases),
     }
+
+    # Model
+    torch.manual_seed(run.seed)
+    network, teacher, lineage = config.build(), None, {}
     if run.start_from:
-        earlier, stored = read_classifier(run.start_from)
-        if earlier.architecture != run.model:
-            raise DataError(f"{run.start_from} holds {earlier.architecture}, not {run.model}.")
-        before = passes.stored_network(run.start_from)
-        if all(getattr(earlier, k) == getattr(config, k) for k in ("classes", "output", "pooling")):
-            network.load_state_dict(before.state_dict())
-        else:
-            network.trunk.load_state_dict(before.trunk.state_dict())
-        settings["start_from"] = {k: v for k, v in stored["training"].items() if k != "curve"}
-    elif network.imagenet:
-        load_imagenet(network.trunk, network.imagenet, network.imagenet_prefix)
-    teacher = None
+        earlier = _start_from(run.start_from, config, network)
+        settings["start_from"] = {k: v for k, v in earlier["training"].items() if k != "curve"}
+        lineage = {"licence": cards.licence_of(run.start_from)}
+    else:
+        load_imagenet(network)
     if run.teacher:
         teacher, settings["teacher"] = _teacher(run.teacher, config, network)
-    draws = Draws(learn, recipe, config.preparation, run.seed)
+
+    # Loop
     watched = [case for case in val.cases if class_of(case, config.classes)]
     watched = watched[:: 1 + len(watched) // CURVE_FILMS]
     curve = train(
         network,
-        FrozenDraws(draws, network) if network.frozen_layers else draws,
+        FeatureDataset(dataset, network) if network.frozen_layers else dataset,
         lambda batch: loss_of(network, config, recipe, batch, teacher),
         lambda: {"val_accuracy": _accuracy(network, config, val.among(watched))},
         Schedule(recipe.films, recipe.batch, recipe.rate, run.seed, recipe.decay, recipe.averaging),
         run.out / CHECKPOINT,
         {name: value for name, value in settings.items() if name != "covid_weight"},
     )
-    return _finish(run.out, network, config, val, settings | {"curve": curve})
 
+    # Calibration, of the weights as they are stored: in half precision
+    main = distributed.is_main_process()
+    (sha256,) = distributed.all_gather([tensors.write_tensors(run.out, network)] if main else [])
+    tensors.read_tensors(run.out, network, sha256)
+    outputs, heat = _forward(network, config, val)
+    calibration = calibrate(config, val.cases, outputs, heat.max((2, 3)), recipe.covid_weight)
+    config = replace(config, calibration=calibration)
+    stored = asdict(config) | lineage | {"sha256": sha256, "training": settings | {"curve": curve}}
+    stored["scout"] = store.read_config(store.SCOUT)["sha256"]
+    runner = inference.eager(inference.classifier_forward(network, config.output))
+    model = Model(config.architecture, config, runner, run.out, stored)
 
-def _teacher(folder: Path, config: Config, student: Network) -> tuple[Network, str]:
-    """The network, and its name for the card."""
-    own, stored = read_classifier(folder)
-    if student.frozen_layers:
-        raise DataError("A network with frozen convolutions takes no teacher.")
-    for what in ("classes", "output", "preparation"):
-        if getattr(own, what) != getattr(config, what):
-            raise DataError(f"The teacher in {folder} differs from this run in its {what}.")
-    name = f"{own.architecture} {stored['sha256'][:12]}"
-    return on_device(passes.stored_network(folder), best_device()), name
-
-
-def _finish(
-    folder: Path, network: Network, config: Config, val: Chests, training: dict[str, Any]
-) -> Model:
-    """Calibrate the weights as they are stored, and write the card with figures on val."""
-    (sha256,) = team.gathered([store.write_tensors(folder, network)] if team.leads() else [])
-    store.read_tensors(folder, network, sha256)
-    raw = _look(network, config, val)
-    config = replace(
-        config, calibration=calibrate(config, val.cases, raw, training["covid_weight"])
-    )
-    provenance = {"sha256": sha256, "scout": shipped_finder().config["sha256"]}
-    stored = asdict(config) | provenance | {"training": training}
-    run = passes.eager(passes.reading(network, config))
-    model = Model(config.architecture, config, run, folder, stored)
-    if team.leads():
-        computed = zip(*(part.numpy() for part in passes.calibrated(raw, config)), strict=True)
+    # Card, with figures on val
+    if main:
         records = [
-            scored(case, model.interpret(val[case], parts))
-            for case, parts in zip(val.cases, computed, strict=True)
+            scored(case, model.interpret(val[case], computed))
+            for case, *computed in zip(val.cases, outputs, heat, strict=True)
         ]
         figures = stored["figures"] = {"val": summarise(records, model.classes)}
-        store.write_config(folder, stored)
-        draw_plots(folder / store.PLOTS, "val", records, model.classes, training["curve"])
-        (folder / store.CARD).write_text(cards.model_card(model, figures), encoding="utf-8")
+        store.write_config(run.out, stored)
+        provenance.write_split(run.out, chests.cases)
+        draw_plots(run.out / store.PLOTS, "val", records, model.classes, curve)
+        (run.out / store.CARD).write_text(cards.model_card(model, figures), encoding="utf-8")
     return model
 
 
@@ -172,23 +158,52 @@ def _with_every_class(cases: Sequence[Case], split: str, config: Config) -> list
     return chosen
 
 
-def _digest(cases: Sequence[Case]) -> str:
-    """Tells a checkpoint's data from other data, and names no file."""
-    used = [(c.image.name, c.label, c.split) for c in cases if c.split in ("train", "val")]
+def _names_digest(cases: Sequence[Case]) -> str:
+    """Tells a checkpoint's films, labels and their order from others, and names no file."""
+    used = [(c.image.name, c.label, c.split) for c in cases if c.split in provenance.LEARNT_FROM]
     return hashlib.sha256(ascii(used).encode()).hexdigest()[:12]
 
 
-def _look(network: Network, config: Config, chests: Chests) -> Raw:
-    own, parts = team.own_share(chests.cases), []
+def _start_from(folder: Path, config: Config, network: Network) -> dict[str, Any]:
+    """Take an earlier model's trunk, and its head too if that fits. Gives its config.json."""
+    earlier, stored = read_classifier(folder)
+    if earlier.architecture != config.architecture:
+        raise DataError(f"{folder} holds {earlier.architecture}, not {config.architecture}.")
+    if earlier.last_block and not config.last_block:
+        raise DataError(f"{folder} has a trained last block. Add `--set last_block=true`.")
+    before = inference.stored_network(folder)
+    if all(getattr(earlier, k) == getattr(config, k) for k in ("classes", "output", "pooling")):
+        network.load_state_dict(before.state_dict())
+    else:
+        network.trunk.load_state_dict(before.trunk.state_dict())
+    return stored
+
+
+def _teacher(folder: Path, config: Config, student: Network) -> tuple[Network, str]:
+    """The network, and its name for the card."""
+    own, stored = read_classifier(folder)
+    if student.frozen_layers:
+        raise DataError("A network with frozen convolutions takes no teacher.")
+    for what in ("classes", "output", "preparation"):
+        if getattr(own, what) != getattr(config, what):
+            raise DataError(f"The teacher in {folder} differs from this run in its {what}.")
+    name = f"{own.architecture} {stored['sha256'][:12]}"
+    return on_device(inference.stored_network(folder), best_device()), name
+
+
+def _forward(network: Network, config: Config, chests: ChestCache) -> tuple[np.ndarray, np.ndarray]:
+    """Every film's outputs and Grad-CAM, before calibration."""
+    own, parts = distributed.shard(chests.cases), []
+    forward = inference.classifier_forward(network, config.output)
     for start in tqdm(range(0, len(own), BATCH), "val", delay=20, mininterval=5, leave=False):
         films = np.stack([config.preparation(chests[case]) for case in own[start : start + BATCH]])
-        raw = passes.look(network, config, torch.from_numpy(films).to(best_device()))
-        parts.append((raw.outputs.cpu(), raw.heat.cpu()))
-    outputs, heat = zip(*team.gathered(parts), strict=True)
-    return Raw(torch.cat(outputs), torch.cat(heat))
+        outputs, heat, *_ = forward(torch.from_numpy(films).to(best_device()))
+        parts.append((outputs.cpu().numpy(), heat.cpu().numpy()))
+    all_outputs, all_heat = zip(*distributed.all_gather(parts), strict=True)
+    return np.concatenate(all_outputs), np.concatenate(all_heat)
 
 
-def _accuracy(network: Network, config: Config, chests: Chests) -> float:
-    called = class_logits(_look(network, config, chests).outputs, config.output).argmax(1)
+def _accuracy(network: Network, config: Config, chests: ChestCache) -> float:
+    called = config.probabilities(_forward(network, config, chests)[0])[0].argmax(1)
     truths = [class_of(case, config.classes) for case in chests.cases]
-    return float(np.mean(np.array(config.classes)[called.numpy()] == np.array(truths)))
+    return float(np.mean(np.array(config.classes)[called] == np.array(truths)))

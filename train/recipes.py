@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from train.data import DataError
+from covid_eval.cases import DataError
 
 MAX_EPOCHS = 25
 
@@ -84,7 +84,7 @@ _LESION_GUIDED = Recipe(
 )
 _HARDENED = replace(_LESION_GUIDED, odd_looks=True, one_sided_weight=0.25, covid_weight=2.0)
 RECIPES = {
-    "steady": replace(_HARDENED, marks=0.25, twins=0.375, blur=0.7, other_weight=1.0),
+    "steady": replace(_HARDENED, marks=0.35, twins=0.25, agreement=0.3, blur=0.7, other_weight=1.0),
     "hardened": _HARDENED,
     "lesion-guided": _LESION_GUIDED,
     "small-set": Recipe(rate=1e-3, averaging=0.25),
@@ -92,12 +92,11 @@ RECIPES = {
     "softmax": Recipe(output="softmax", smoothing=0.2),
     "control": Recipe(output="softmax", view="blackout", size=128, films=10_000, rate=1e-3),
 }
-DEFAULT = "hardened"
+DEFAULT = "steady"
 SMALL_SET = 2000  # films; a run on fewer is over before it has learnt to see through hard looks
 TUNED = ("steady", "hardened", "lesion-guided")
 # What the tuned recipes change for each network.
 BY_NETWORK = {
-    "scout": "films=48000",
     "dam-net": "films=96000 rate=4e-4 early_share=0.1",
     "mksc": "films=72000 rate=1e-3",
     "lw-covidnet": "films=72000 rate=2e-3 decay=0.05 early_share=1",
@@ -106,14 +105,25 @@ BY_NETWORK = {
 }
 
 
-def default_for(model: str, films: int) -> str:
-    return "small-set" if films < SMALL_SET and model != "scout" else DEFAULT
+# What `steady` changes on top of that.
+STEADY_BY_NETWORK = {
+    "vgg16": "last_block=true pooling=peak lesion_weight=1 batch=16 rate=2e-4 decay=0.05",
+}
+
+
+def default_for(films: int, resumes_format_1: bool = False) -> str:
+    """A run that began under release 0.1.0 goes on with that release's default."""
+    if films < SMALL_SET:
+        return "small-set"
+    return "hardened" if resumes_format_1 else DEFAULT
 
 
 def recipe_for(model: str, name: str, classes: int) -> Recipe:
     recipe = RECIPES[name]
     if name in TUNED:
         recipe = recipe.changed(BY_NETWORK.get(model, "").split())
+    if name == "steady":
+        recipe = recipe.changed(STEADY_BY_NETWORK.get(model, "").split())
     if classes == 3:
         return recipe
     # Lesion marks say "sick", which is not the question that two classes ask.

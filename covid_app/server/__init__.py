@@ -1,1 +1,1 @@
-"""What runs behind the page: routes, guards, and the private store of each visit."""
+"""What runs behind the page: routes, guards, and the private store of each session."""

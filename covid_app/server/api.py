@@ -9,19 +9,19 @@ from fastapi.responses import JSONResponse
 
 from covid_app import records
 from covid_app.errors import UnusableRequest
-from covid_app.server.desk import MAX_WAITING
-from covid_app.server.room import Room
-from covid_app.server.routes import InRoom
+from covid_app.server.queue import MAX_WAITING
+from covid_app.server.routes import State
+from covid_app.server.state import AppState
 from covid_app.server.uploads import receive
 from covid_models import MODELS, RefusedFilm, UnreadableFilm, UnusableWeights, find_chest
-from covid_models.film import MAX_BYTES
+from covid_models.imaging.film import MAX_BYTES
 
 router = APIRouter()
 
 
-def _read(room: Room, data: Callable[[], bytes], name: str | None) -> dict[str, Any]:
+def _read(state: AppState, data: Callable[[], bytes], name: str | None) -> dict[str, Any]:
     """With no name, every model that loads."""
-    models, missing = room.shelf.all_that_load() if name is None else ([room.shelf[name]], {})
+    models, missing = state.models.all_that_load() if name is None else ([state.models[name]], {})
     try:
         chest = find_chest(data())
     except (RefusedFilm, UnreadableFilm) as error:
@@ -30,40 +30,42 @@ def _read(room: Room, data: Callable[[], bytes], name: str | None) -> dict[str, 
     return record | {"missing": missing} if missing else record
 
 
-async def _read_body(room: Room, request: Request, name: str | None) -> JSONResponse:
+async def _read_body(state: AppState, request: Request, name: str | None) -> JSONResponse:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise UnusableRequest("Send the film itself as the body: curl --data-binary @FILE.", 415)
-    with room.desk.place(), await receive(request, MAX_BYTES, room.folder) as file:
-        record = await room.desk.run(lambda: _read(room, file.read, name))
+    with state.queue.place(), await receive(request, MAX_BYTES, state.folder) as file:
+        record = await state.queue.run(lambda: _read(state, file.read, name))
     return JSONResponse(record, 200 if record["status"] == "ok" else 422)
 
 
 @router.post("/api/predict")
-async def predict_body(room: InRoom, request: Request, model: str = MODELS[0]) -> JSONResponse:
-    return await _read_body(room, request, model)
+async def predict_body(state: State, request: Request, model: str = MODELS[0]) -> JSONResponse:
+    return await _read_body(state, request, model)
 
 
 @router.post("/api/compare")
-async def compare_body(room: InRoom, request: Request) -> JSONResponse:
-    return await _read_body(room, request, None)
+async def compare_body(state: State, request: Request) -> JSONResponse:
+    return await _read_body(state, request, None)
 
 
 @router.post("/gradio_api/upload")
-async def upload(room: InRoom, request: Request) -> list[str]:
+async def upload(state: State, request: Request) -> list[str]:
     """Takes the place of Gradio's route, which keeps each file, under its own name."""
-    with room.desk.place():
-        return [await room.uploads.accept(request)]
+    with state.queue.place():
+        return [await state.uploads.accept(request)]
 
 
-def add_gradio_endpoints(room: Room) -> None:
+def add_gradio_endpoints(state: AppState) -> None:
     async def read(film: Any, name: str | None) -> dict[str, Any]:
         path = str(film.get("path")) if isinstance(film, dict) else ""
         try:
-            return await room.desk.queue(lambda: _read(room, lambda: room.uploads.take(path), name))
+            return await state.queue.submit(
+                lambda: _read(state, lambda: state.uploads.take(path), name)
+            )
         except (UnusableRequest, UnusableWeights) as error:
             raise gr.Error(str(error), print_exception=False) from None
         finally:
-            room.uploads.discard(path)
+            state.uploads.discard(path)
 
     async def predict(film: gr.FileData, model: str = MODELS[0]) -> dict:
         """Read one film with one model."""

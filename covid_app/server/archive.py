@@ -1,20 +1,22 @@
 """A visitor's zip of films. Members are read into memory one at a time, never unpacked to disk."""
 
+import re
 import struct
 import threading
 import zipfile
-from pathlib import PurePosixPath
 from typing import IO
 
 from covid_app.errors import UnusableRequest
-from covid_app.folders import is_clutter
 from covid_models import UnreadableFilm
-from covid_models.film import check_length
+from covid_models.imaging.film import check_length
+from covid_models.storage.folders import is_junk
 
 MAX_FILES = 10_000
 MAX_ZIP_BYTES = 2 * 10**9
 MAX_UNPACKED_BYTES = 10 * 10**9
 MAX_INDEX_BYTES = 4 * 10**6
+UTF_8_FLAG = 1 << 11
+OFFICE_FILES = {"[Content_Types].xml", "META-INF/manifest.xml"}  # Microsoft's and OpenDocument's
 TOO_MANY = f"The zip holds too many files: the limit is {MAX_FILES:,}."
 
 
@@ -30,7 +32,7 @@ class Archive:
             file.close()
             raise
         self.size = file.seek(0, 2)
-        self.names = [member.filename for member in self._members]
+        self.names = [_name(member) for member in self._members]
         self._unread = set(range(len(self._members)))
 
     def take(self, number: int) -> bytes:
@@ -77,13 +79,26 @@ def _open(file: IO[bytes]) -> zipfile.ZipFile:
         raise UnusableRequest("The zip is cut off or damaged.") from None
 
 
+def _name(member: zipfile.ZipInfo) -> str:
+    """Most programs write UTF-8 without saying so. Other encodings cannot be told apart."""
+    if member.flag_bits & UTF_8_FLAG:
+        return member.filename
+    try:
+        return member.orig_filename.encode("cp437").decode()
+    except UnicodeError:
+        # A byte of such a name may look like a backslash, and must not pass for a folder's end.
+        return re.sub(r"(?<=[^\x00-\x7f])\\", "_", member.orig_filename)
+
+
 def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     members = [
         member
         for member in archive.infolist()
-        if not member.filename.endswith(("/", "\\"))
-        and not is_clutter(PurePosixPath(member.filename.replace("\\", "/")))
+        if not (_name(member).endswith(("/", "\\")) and not member.file_size)
+        and not is_junk(_name(member))
     ]
+    if OFFICE_FILES & set(archive.namelist()):
+        raise UnusableRequest("This is a spreadsheet or a document, not a zip of films.")
     if not members:
         raise UnusableRequest("The zip holds no files.")
     if len(members) > MAX_FILES:

@@ -4,6 +4,7 @@ Left open, they would serve uploads back, relay URLs, fetch a URL given as a fil
 session's state to disk. A list of what is allowed also holds for routes that Gradio adds later.
 """
 
+import errno
 import json
 import logging
 import re
@@ -17,9 +18,10 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from covid_app.errors import UnusableRequest
-from covid_app.server.room import Room
+from covid_app.server.state import AppState
 from covid_app.server.uploads import limited
 from covid_models import UnusableWeights
+from covid_models.errors import is_out_of_memory
 
 PLAIN = re.compile(
     r"/(|config/?|logout|theme\.css|favicon\.ico|robots\.txt|(assets|static|svelte|cxr)/.*"
@@ -40,14 +42,14 @@ log = logging.getLogger(__name__)
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, room: Room) -> None:
-        self.app, self.room = app, room
+    def __init__(self, app: ASGIApp, state: AppState) -> None:
+        self.app, self.state = app, state
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
         elif scope["type"] == "http":
-            scope["room"] = self.room
+            scope["state"] = self.state
             await self._answer(scope, receive, send)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -87,7 +89,7 @@ class Guard:
                 paths = list(_file_paths(json.loads(body)))
             except (ValueError, RecursionError):
                 raise UnusableRequest("The request is not valid JSON.") from None
-            if not all(path in self.room.uploads for path in paths):
+            if not all(path in self.state.uploads for path in paths):
                 raise UnusableRequest("Upload the film itself: no URL or path is fetched.")
         unread = [{"type": "http.request", "body": body}]
 
@@ -111,6 +113,10 @@ def _refusal(error: Exception) -> JSONResponse:
         reason, status = str(error), error.status
     elif isinstance(error, UnusableWeights):
         reason, status = str(error), 424
+    elif is_out_of_memory(error):
+        reason, status = "The server has too little free memory for this.", 507
+    elif isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        reason, status = "The server's disk is full.", 507
     else:
         # Where it failed, but not the message: that could quote what a visitor sent.
         log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))

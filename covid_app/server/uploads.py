@@ -14,8 +14,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from covid_app.errors import UnusableRequest
-from covid_app.server.desk import BUSY, MAX_WAITING
-from covid_models.film import MAX_BYTES
+from covid_app.server.queue import BUSY, MAX_WAITING
+from covid_models.imaging.film import MAX_BYTES
 
 IN_MEMORY = 16 * 10**6
 STALL_SECONDS = 30

@@ -8,27 +8,27 @@ import numpy as np
 
 from covid_app import phrases
 from covid_app.server.archive import MAX_FILES, MAX_ZIP_BYTES
-from covid_app.server.room import Room
-from covid_models import panel
-from covid_models.chest import Chest
-from covid_models.film import MAX_BYTES
+from covid_app.server.state import AppState
+from covid_models import ensemble
+from covid_models.explain.opacity import extent, opacity_mask, outlines
+from covid_models.explain.overlay import COLOURS, FAINT, heat_bytes
+from covid_models.imaging.chest import Chest
+from covid_models.imaging.film import MAX_BYTES
+from covid_models.imaging.geometry import Box
 from covid_models.model import Model
-from covid_models.opacity import extent, opacity_mask, outlines
 from covid_models.outputs import CLASSES
-from covid_models.overlay import COLOURS, FAINT, heat_bytes
-from covid_models.pixels import Box
-from covid_models.result import GRAD_CAM, GUIDED, Explanation, Prediction
+from covid_models.prediction import GRAD_CAM, GUIDED, Explanation, Prediction
 
 
-def setup_view(room: Room) -> dict[str, Any]:
+def setup_view(state: AppState) -> dict[str, Any]:
     return {
-        "models": [{"name": name} | room.shelf.describe(name) for name in room.shelf.folders],
+        "models": [{"name": name} | state.models.describe(name) for name in state.models.folders],
         "classNames": phrases.CLASS_NAMES,
         "notes": {GRAD_CAM: phrases.GRAD_CAM_NOTE, GUIDED: phrases.GUIDED_NOTE},
         "colours": COLOURS.ravel().tolist(),
-        "examples": [name for name, _ in room.examples],
+        "examples": [name for name, _ in state.examples],
         "samples": [
-            {"label": s.label, "credit": f"{s.credit} ({s.licence})"} for s in room.samples
+            {"label": s.label, "credit": f"{s.credit} ({s.licence})"} for s in state.samples
         ],
         "limits": {"bytes": MAX_BYTES, "zipBytes": MAX_ZIP_BYTES, "files": MAX_FILES},
     }
@@ -79,12 +79,12 @@ def reading_view(seen: Explanation) -> dict[str, Any]:
 def consensus_view(readings: Mapping[Model, Explanation]) -> dict[str, Any]:
     flag = phrases.disagreement({model.title: seen.label for model, seen in readings.items()})
     view: dict[str, Any] = {"disagreement": flag}
-    if agreed := panel.consensus(readings):
-        voters = panel.voters(readings)
+    if agreed := ensemble.consensus(readings):
+        voters = ensemble.voters(readings)
         seen = [readings[model] for model in voters]
         view["consensus"] = verdict_view(agreed) | {
             "voters": [model.title for model in voters],
-            "calibrated": panel.fitted_panel(voters) is not None,
-            "maps": {name: _heat_view(panel.agreement(seen, name), Box()) for name in CLASSES},
+            "calibrated": ensemble.fitted_ensemble(voters) is not None,
+            "maps": {name: _heat_view(ensemble.agreement(seen, name), Box()) for name in CLASSES},
         }
     return view

@@ -1,7 +1,7 @@
 """One film, several models side by side."""
 
 from covid_app import phrases
-from covid_app.server.room import Room
+from covid_app.server.state import AppState
 from covid_app.tabs import parts
 
 MARKUP = f"""
@@ -26,5 +26,5 @@ MARKUP = f"""
 """
 
 
-def build(_: Room) -> None:
+def build(_: AppState) -> None:
     parts.scripted("compare", MARKUP)

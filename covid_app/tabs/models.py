@@ -5,16 +5,16 @@ from pathlib import Path
 
 import gradio as gr
 
-from covid_app.server.room import Room
-from covid_models import store
+from covid_app.server.state import AppState
+from covid_models.storage import store
 
 NO_CARD = "This model has no card. `python -m train evaluate --record` writes one."
 
 
-def build(room: Room) -> None:
+def build(state: AppState) -> None:
     with gr.Tabs():
-        for number, (name, folder) in enumerate(room.shelf.folders.items()):
-            with gr.Tab(room.shelf.title(name)):
+        for number, (name, folder) in enumerate(state.models.folders.items()):
+            with gr.Tab(state.models.title(name)):
                 card = _card(folder).replace(f"({store.PLOTS})", f"(cxr/models/{number}/plots)")
                 gr.Markdown(card, latex_delimiters=[], elem_classes="model-card")
 

@@ -1,7 +1,7 @@
 """One patient's films over days."""
 
 from covid_app import phrases
-from covid_app.server.room import Room
+from covid_app.server.state import AppState
 from covid_app.tabs import parts
 
 MARKUP = f"""
@@ -25,5 +25,5 @@ MARKUP = f"""
 """
 
 
-def build(_: Room) -> None:
+def build(_: AppState) -> None:
     parts.scripted("timeline", MARKUP)

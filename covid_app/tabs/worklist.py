@@ -1,7 +1,7 @@
 """Many films, the most urgent first."""
 
 from covid_app.server.archive import MAX_FILES, MAX_UNPACKED_BYTES, MAX_ZIP_BYTES
-from covid_app.server.room import Room
+from covid_app.server.state import AppState
 from covid_app.tabs import parts
 
 MARKUP = f"""
@@ -38,5 +38,5 @@ MARKUP = f"""
 """
 
 
-def build(_: Room) -> None:
+def build(_: AppState) -> None:
     parts.scripted("worklist", MARKUP)

@@ -1,24 +1,45 @@
 """The classifiers, by the name that config.json and `--model` use. Listing them loads no torch."""
 
 from dataclasses import dataclass, field
-from pkgutil import resolve_name
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from covid_models.networks.base import Network
 
 
+def training_package() -> str:
+    """A clone's train/ is installed as covid_train, since other projects have a `train` too."""
+    return "covid_train" if find_spec("covid_train") else "train"
+
+
 @dataclass(frozen=True)
 class Listing:
-    home: str  # FILE:CLASS in this folder
+    home: str  # FILE:CLASS in this folder, or ablations:CLASS
     title: str
     # For each map that the network's `look` gives, in order: what it does and does not mean.
     attention: dict[str, str] = field(default_factory=dict)
     guided: bool = False  # offers guided Grad-CAM
     fetches: bool = False  # downloads its frozen layers on first use
 
+    @property
+    def module(self) -> str:
+        file = self.home.partition(":")[0]
+        if file == "ablations":
+            return f"{training_package()}.papers.networks"
+        return f"{__name__}.{file}"
+
+    @property
+    def source(self) -> Path:
+        spec = find_spec(self.module)
+        return Path(spec.origin if spec and spec.origin else __file__)
+
     def build(self, outputs: int, pooling: str = "mean") -> "Network":
-        network: Network = resolve_name(f"{__name__}.{self.home}")(outputs, pooling)
+        network: Network = getattr(import_module(self.module), self.home.partition(":")[2])(
+            outputs, pooling
+        )
         return network
 
 
@@ -39,6 +60,9 @@ NETWORKS = {
     "lw-covidnet": Listing("lw_covidnet:LwCovidNet", "LW-CovidNet", _EDGES),
     "vgg16": Listing("vgg16:Vgg16", "VGG-16", guided=True, fetches=True),
     "resnet18": Listing("resnet:ResNet18", "ResNet-18"),
+}
+# The papers' ablations live with the papers' runs, and are imported only if a folder names one.
+NETWORKS |= {
     "densenet121": Listing("ablations:DenseNet121", "DAM-Net without attention"),
     "resnet18-se": Listing("ablations:ResNetSe", "ResNet-18 with SE"),
     "resnet18-cbam": Listing("ablations:ResNetCbam", "ResNet-18 with CBAM"),

@@ -10,17 +10,23 @@ from torch import Tensor, nn
 NEUTRAL_ODDS = -3.0
 
 
-class Network(nn.Module):
-    """Convolutions (`trunk`), then a cheap `head`. Heat maps differentiate the head alone."""
+class Backbone(nn.Module):
+    """A network whose `trunk` may start from ImageNet weights."""
 
     imagenet: ClassVar[str | None] = None  # Hub repo that the trunk starts from
     imagenet_prefix: ClassVar[str] = ""  # what the trunk's names start with in that file
-    early_layers: ClassVar[int] = 0  # how many of the trunk's layers a recipe may stop early
-    depthwise: ClassVar[bool] = False  # CPUs run such convolutions faster in float32
-
+    added_layers: ClassVar[tuple[str, ...]] = ()  # how the names that are not in it start
     # The trunk's first layers that stay at their ImageNet values, and so are never stored.
     frozen_layers: int = 0
     trunk: nn.Sequential
+
+
+class Network(Backbone):
+    """Convolutions (`trunk`), then a cheap `head`. Heat maps differentiate the head alone."""
+
+    early_layers: ClassVar[int] = 0  # how many of the trunk's layers a recipe may stop early
+    depthwise: ClassVar[bool] = False  # CPUs run such convolutions faster in float32
+
     head: nn.Module
 
     def unfreeze_last_block(self) -> None:

@@ -5,80 +5,51 @@ From "Densely attention mechanism based network for COVID-19 detection in chest 
 
 from collections import OrderedDict
 
-import torch
+from timm.layers import SEModule
 from torch import Tensor, nn
+from torchvision.models import densenet121
 
 from covid_models.networks.base import LinearHead, Network, scaled_to_peak
 
-GROWTH = 32
-BLOCK_DEPTHS = (6, 12, 24, 16)
+
+def squeeze_excite(channels: int) -> nn.Module:
+    block = SEModule(channels, rd_channels=channels // 16)
+    # Equal gates at the start leave the ImageNet features in their proportions.
+    for parameter in block.fc2.parameters():
+        nn.init.zeros_(parameter)
+    return block
 
 
-class SqueezeExcite(nn.Module):
-    def __init__(self, channels: int, reduction: int = 16) -> None:
-        super().__init__()
-        self.squeeze = nn.Conv2d(channels, channels // reduction, 1)
-        self.excite = nn.Conv2d(channels // reduction, channels, 1)
-        # Equal gates at the start leave the ImageNet features in their proportions.
-        for parameter in self.excite.parameters():
-            nn.init.zeros_(parameter)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x * self.excite(self.squeeze(x.mean((2, 3), keepdim=True)).relu()).sigmoid()
-
-
-class DenseLayer(nn.Module):
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.norm1 = nn.BatchNorm2d(channels)
-        self.conv1 = nn.Conv2d(channels, 4 * GROWTH, 1, bias=False)
-        self.norm2 = nn.BatchNorm2d(4 * GROWTH)
-        self.conv2 = nn.Conv2d(4 * GROWTH, GROWTH, 3, padding=1, bias=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        narrow = self.conv1(self.norm1(x).relu_())
-        return torch.cat([x, self.conv2(self.norm2(narrow).relu_())], 1)
-
-
-class Transition(nn.Module):
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.norm = nn.BatchNorm2d(channels)
-        self.pool = nn.AvgPool2d(2)
-        self.conv = nn.Conv2d(channels, channels // 2, 1, bias=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        # Both steps are linear, so pooling first gives DenseNet's result for a quarter of the work.
-        return self.conv(self.pool(self.norm(x).relu_()))
+def densenet_trunk(attention: bool) -> nn.Sequential:
+    dense = dict(densenet121().features.named_children())
+    # Pooling comes ahead of the ReLU and of each transition's convolution: the same result
+    # for a quarter of the work.
+    layers: OrderedDict[str, nn.Module] = OrderedDict(conv0=nn.Conv2d(1, 64, 7, 2, 3, bias=False))
+    layers.update((name, dense[name]) for name in ("norm0", "pool0", "relu0"))
+    for number in (1, 2, 3):
+        steps = dense[f"transition{number}"]
+        layers[f"denseblock{number}"] = dense[f"denseblock{number}"]
+        if attention:
+            layers[f"before{number}"] = squeeze_excite(steps.conv.in_channels)
+        layers[f"transition{number}"] = nn.Sequential(
+            OrderedDict(norm=steps.norm, relu=steps.relu, pool=steps.pool, conv=steps.conv)
+        )
+        if attention:
+            layers[f"after{number}"] = squeeze_excite(steps.conv.out_channels)
+    layers.update(denseblock4=dense["denseblock4"], norm5=dense["norm5"], relu5=nn.ReLU(True))
+    return nn.Sequential(layers)
 
 
 class DamNet(Network):
     imagenet = "timm/densenet121.ra_in1k"
     imagenet_prefix = "features."
+    added_layers = ("before", "after")
     early_layers = 5
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
         super().__init__()
-        layers: OrderedDict[str, nn.Module] = OrderedDict(
-            conv0=nn.Conv2d(1, 64, 7, 2, 3, bias=False),
-            norm0=nn.BatchNorm2d(64),
-            pool0=nn.MaxPool2d(3, 2, 1),
-            relu0=nn.ReLU(inplace=True),
-        )
-        channels = 64
-        for number, depth in enumerate(BLOCK_DEPTHS, 1):
-            layers[f"denseblock{number}"] = block = nn.Sequential()
-            for layer in range(1, depth + 1):
-                block.add_module(f"denselayer{layer}", DenseLayer(channels))
-                channels += GROWTH
-            if number < len(BLOCK_DEPTHS):
-                layers[f"before{number}"] = SqueezeExcite(channels)
-                layers[f"transition{number}"] = Transition(channels)
-                channels //= 2
-                layers[f"after{number}"] = SqueezeExcite(channels)
-        layers.update(norm5=nn.BatchNorm2d(channels), relu5=nn.ReLU(inplace=True))
-        self.trunk = nn.Sequential(layers)
-        self.head = LinearHead(channels, outputs, pooling)
+        self.trunk = densenet_trunk(attention=True)
+        self.head = LinearHead(1024, outputs, pooling)
 
     def look(self, films: Tensor) -> tuple[Tensor, list[Tensor]]:
         x = films

@@ -6,17 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from covid_models.chest import KINDS, SCOUT_SIDE
+from covid_models.imaging.detector import KINDS, SCOUT_SIDE
+from covid_models.networks.base import Backbone
 from covid_models.networks.resnet import IMAGENET, resnet_trunk
 
 POSES = 8  # quarter turns anticlockwise, plus 4 if inverted
 
 
-class Sighting(NamedTuple):
+class ScoutOutput(NamedTuple):
     kind: Tensor  # (films, KINDS) logits
     pose: Tensor  # (films, POSES) logits
     masks: Tensor  # (films, 2, size / 2, size / 2) logits of lung and of opacity
-    look: Tensor  # (films, 256) mean features, to measure how unlike a chest a picture is
+    features: Tensor  # (films, 256, size / 16, size / 16)
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -27,15 +28,13 @@ def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     )
 
 
-class Scout(nn.Module):
+class Scout(Backbone):
     """Three ResNet-18 stages shared by a small mask decoder and a whole-picture head."""
 
     size = SCOUT_SIDE
     imagenet = IMAGENET
-    imagenet_prefix = ""
-    frozen_layers = 0
 
-    usual_look: Tensor
+    usual_look: Tensor  # the mean features of the training chests
     whitening: Tensor
 
     def __init__(self, kinds: int = len(KINDS)) -> None:
@@ -56,7 +55,7 @@ class Scout(nn.Module):
         self.register_buffer("usual_look", torch.zeros(256))
         self.register_buffer("whitening", torch.zeros(256, 256))
 
-    def forward(self, films: Tensor) -> Sighting:
+    def forward(self, films: Tensor) -> ScoutOutput:
         levels = []
         for layer in self.trunk:
             films = layer(films)
@@ -66,8 +65,8 @@ class Scout(nn.Module):
         for side, rise, level in zip(self.sides, self.rises, levels[-2:-4:-1], strict=True):
             x = rise(functional.interpolate(x, scale_factor=2.0) + side(level))
         kind, pose = self.whole(deepest).tensor_split([-POSES], 1)
-        return Sighting(kind, pose, self.masks(x), deepest.mean((2, 3)))
+        return ScoutOutput(kind, pose, self.masks(x), deepest)
 
-    def strangeness(self, look: Tensor) -> Tensor:
+    def ood_distance(self, features: Tensor) -> Tensor:
         """Mahalanobis distance from the training chests: it needs no example of a wrong kind."""
-        return ((look - self.usual_look) @ self.whitening).norm(dim=1)
+        return ((features.mean((2, 3)) - self.usual_look) @ self.whitening).norm(dim=1)

@@ -1,0 +1,35 @@
+"""`covid-cxr serve`: open the page, say where it is, and wait for Ctrl-C."""
+
+import signal
+import sys
+import threading
+import webbrowser
+from argparse import Namespace
+from contextlib import suppress
+
+from covid_app import sharing
+from covid_app.launch import running
+
+
+def run(options: Namespace) -> int:
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    for name in ("SIGTERM", "SIGHUP"):  # leave as on Ctrl-C, so that the visits are removed
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    local = sharing.is_loopback(options.host)
+    password = sharing.password_for(options.host, options.share, options.public)
+    with (
+        suppress(KeyboardInterrupt),
+        running(options.host, options.port, password, options.model, options.examples) as (url, _),
+    ):
+        print(f"The page is at {url}")
+        port = int(url.rstrip("/").rpartition(":")[2])
+        link = sharing.open_tunnel(options.host, port) if options.share else None
+        sharing.announce(
+            link or (None if local else sharing.network_link(options.host, port)), password
+        )
+        if local and not options.no_browser and sys.stdout.isatty():
+            webbrowser.open(url)
+        while not threading.Event().wait(1):  # Windows cannot interrupt an endless wait
+            pass
+    return 0

@@ -1,0 +1,1 @@
+"""Measuring models on labelled films. Nothing here needs torch."""

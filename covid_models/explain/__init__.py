@@ -1,0 +1,1 @@
+"""What a reading shows besides its figures: heat maps, extent and severity."""

@@ -1,0 +1,127 @@
+"""A DICOM file to a film: what its header says of the study, and of the picture's geometry."""
+
+import hashlib
+import io
+import logging
+import secrets
+import warnings
+from contextlib import suppress
+from datetime import date, time
+
+import cv2
+import numpy as np
+import pydicom
+from pydicom import uid
+from pydicom.valuerep import DA, TM
+
+from covid_models.errors import RefusedFilm, UnreadableFilm
+from covid_models.imaging.dicom_pixels import grey_pixels
+from covid_models.imaging.film import MAX_PIXELS, Film, check_size
+
+# pydicom quotes header values, names among them, when it complains about them.
+logging.getLogger("pydicom").setLevel(logging.CRITICAL + 1)
+warnings.filterwarnings("ignore", module=r"pydicom(\.|$)")
+
+_PATIENT_KEY = secrets.token_bytes(16)
+_GROUPS_IN_USE = (0x0008, 0x0010, 0x0018, 0x0020, 0x0028, 0x2050)
+_SPACINGS = ("PixelAspectRatio", "PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing")
+MAX_PIXEL_ASPECT = 4  # beyond this, the header is wrong
+
+
+def read_dicom(data: bytes) -> Film:
+    dataset = pydicom.dcmread(io.BytesIO(data), force=True)
+    _drop_unusable_elements(dataset)
+    if not any(dataset.get(f"{kind}PixelData") for kind in ("", "Float", "DoubleFloat")):
+        raise UnreadableFilm(
+            "The DICOM file has no pixels: it is a report or an index, or it is cut off."
+        )
+    if (frames := int(dataset.get("NumberOfFrames") or 1)) > 1:
+        raise UnreadableFilm(f"The DICOM file has {frames} frames. Save one film a file.")
+    check_size(dataset.Columns, dataset.Rows)
+    if (
+        dataset.get("PresentationIntentType") == "FOR PROCESSING"
+        or dataset.get("SOPClassUID") == uid.DigitalXRayImageStorageForProcessing
+    ):
+        raise RefusedFilm(
+            "This is raw detector data (DICOM FOR PROCESSING), which the models have never seen. "
+            "Export the FOR PRESENTATION image of the same study."
+        )
+    pixels, corrections = _in_standard_orientation(
+        _with_square_pixels(grey_pixels(dataset), dataset), dataset
+    )
+    view = str(dataset.get("ViewPosition", "")).upper()
+    taken, time_of_day = _when(dataset)
+    return Film(
+        pixels,
+        modality=str(dataset.get("Modality", "")),
+        projection=view if view in ("AP", "PA") else "",
+        taken=taken,
+        time_of_day=time_of_day,
+        patient=_patient(dataset),
+        corrections=corrections,
+    )
+
+
+def _drop_unusable_elements(dataset: pydicom.Dataset) -> None:
+    """An optional element that is empty, or no valid number, means the same as an absent one."""
+    for tag in [tag for tag in dataset.keys() if tag.group in _GROUPS_IN_USE]:  # noqa: SIM118
+        try:
+            element = dataset[tag]
+            usable = not element.is_empty
+            if usable and element.VR in ("DS", "IS"):
+                usable = bool(np.isfinite(np.array(element.value, float)).all())
+        except Exception:
+            usable = False
+        if not usable:
+            del dataset[tag]
+
+
+def _with_square_pixels(pixels: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
+    """Each of these elements gives a pixel's height and then its width (PS3.3 10.7.1.3)."""
+    pairs = (np.ravel(dataset.get(keyword, [])).astype(float) for keyword in _SPACINGS)
+    aspects = (pair[0] / pair[1] for pair in pairs if len(pair) == 2 and pair.min() > 0)
+    aspect = next((a for a in aspects if 1.01 < max(a, 1 / a) <= MAX_PIXEL_ASPECT), None)
+    if aspect is None:
+        return pixels
+    # The coarser side is stretched, unless the picture would then pass the limit.
+    scale = (
+        max(1, 1 / aspect) if pixels.size * MAX_PIXEL_ASPECT < MAX_PIXELS else min(1, 1 / aspect)
+    )
+    return cv2.resize(pixels, None, fx=scale, fy=scale * aspect, interpolation=cv2.INTER_CUBIC)
+
+
+def _in_standard_orientation(
+    pixels: np.ndarray, dataset: pydicom.Dataset
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Rows run to the patient's left, and columns to the feet (PS3.3 C.7.6.1.1.1).
+
+    The scout can see that a film is turned, but not that it is mirrored.
+    """
+    stated = "".join(str(way)[:1] for way in np.ravel(dataset.get("PatientOrientation", [])))
+    transposed = stated[:1] in ("H", "F")
+    ways = stated[::-1] if transposed else stated
+    if stated == "LF" or ways not in ("LF", "RF", "LH", "RH"):
+        return pixels, ()
+    pixels = pixels.T if transposed else pixels
+    pixels = pixels[:: -1 if "H" in ways else 1, :: -1 if "R" in ways else 1]
+    done = "mirrored" if (transposed + ("H" in ways) + ("R" in ways)) % 2 else "turned"
+    note = f"The film was {done} as its header says, to put the patient's right on your left."
+    return np.ascontiguousarray(pixels), (note,)
+
+
+def _when(dataset: pydicom.Dataset) -> tuple[date | None, time | None]:
+    for event in ("Acquisition", "Content", "Series", "Study"):
+        day, hour = None, None
+        with suppress(ValueError):
+            day = DA(str(dataset.get(f"{event}Date", "")))
+            hour = TM(str(dataset.get(f"{event}Time", "")))
+        if day:
+            return date(day.year, day.month, day.day), hour and time(
+                hour.hour, hour.minute, hour.second
+            )
+    return None, None
+
+
+def _patient(dataset: pydicom.Dataset) -> str:
+    patient = str(dataset.get("PatientID", "")).encode()
+    return hashlib.blake2b(patient, key=_PATIENT_KEY, digest_size=8).hexdigest() if patient else ""

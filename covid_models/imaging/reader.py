@@ -1,0 +1,57 @@
+"""The one reader: a file of any supported format to a grey film."""
+
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from covid_models.errors import UnreadableFilm
+from covid_models.imaging.film import MAX_BYTES, Film, check_length, decoding
+from covid_models.imaging.pictures import read_picture
+
+Source = str | os.PathLike[str] | bytes | BinaryIO | Film
+
+
+def read_film(source: Source) -> Film:
+    """Read a path, bytes or an open binary file, going by content and never by name."""
+    if isinstance(source, Film):
+        return source
+    data = _read_bytes(source)
+    if is_dicom(data):
+        from covid_models.imaging.dicom import read_dicom  # pydicom is slow to import
+
+        with decoding("The DICOM file is cut off or damaged."):
+            film = read_dicom(data)
+    else:
+        with decoding("The image is cut off or damaged."):
+            film = Film(read_picture(data))
+    if int(film.pixels.max()) - int(film.pixels.min()) < 4:
+        raise UnreadableFilm("The image is blank: it has one shade all over.")
+    return film
+
+
+def is_dicom(start: bytes) -> bool:
+    """Ask this first, since some DICOM files also start with TIFF's magic bytes.
+
+    The second test finds those saved without a preamble, which open with group 2 or 8.
+    """
+    return start[128:132] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00")
+
+
+def _read_bytes(source: str | os.PathLike[str] | bytes | BinaryIO) -> bytes:
+    try:
+        if isinstance(source, bytes):
+            data = source
+        elif isinstance(source, str | os.PathLike):
+            path = Path(source)
+            check_length(path.stat().st_size)
+            if not path.is_file():
+                raise UnreadableFilm("The path is a folder or a device, not a file.")
+            data = path.read_bytes()
+        else:
+            data = source.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UnreadableFilm(f"The file cannot be opened: {error.strerror}.") from None
+    check_length(len(data))
+    if not data:
+        raise UnreadableFilm("The file is empty.")
+    return data

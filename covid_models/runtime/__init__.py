@@ -1,0 +1,1 @@
+"""What runs the networks: PyTorch on a GPU, or else OpenVINO, which needs no torch."""

@@ -1,0 +1,1 @@
+"""Files: weights folders, the Hub, caches, and folders of films."""

@@ -1,0 +1,1 @@
+"""Scripts for this repository's own weights and corpus. They are not installed."""
