@@ -7,7 +7,7 @@ import imagecodecs
 import numpy as np
 import pydicom
 
-from covid_app.examples import local_examples
+from covid_app.examples import INSTALLED
 from covid_models.imaging.reader import read_film
 
 KINDS = ("256.jpg", "3000.jpg", "16-bit.png", "plain.dcm", "jpeg-2000.dcm")
@@ -16,7 +16,7 @@ Films = dict[str, list[Path]]
 
 
 def _chest() -> np.ndarray:
-    return read_film(local_examples(None)[0][1]).pixels
+    return read_film(INSTALLED).pixels
 
 
 def make_films(folder: Path, count: int) -> Films:

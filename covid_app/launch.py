@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from covid_app import sharing
 from covid_app.errors import UnusableRequest
 from covid_app.server.scratch import scratch_folder
 
@@ -26,6 +25,7 @@ def running(
     password: str | None = None,
     own_models: list[str] | None = None,
     examples: Path | None = None,
+    cases: Path | None = None,
 ) -> Iterator[tuple[str, "AppState"]]:
     """Serve in the background, and give the page's address."""
     with scratch_folder() as folder:
@@ -39,19 +39,18 @@ def running(
                     filter(None, [own, "localhost,127.0.0.1", host.strip("[]")])
                 )
         _check_port(host, port)
-        from covid_app import page
+        from covid_app.examples import Examples
         from covid_app.server.state import AppState
+        from covid_app.ui import page
 
-        state = AppState(folder, own_models or [], examples)
+        state = AppState(folder, own_models or [], Examples(examples, cases))
         blocks = page.build(state)
         warm = state.queue.workers.submit(_warm_up, state)
         try:
             _, url, _ = blocks.launch(
                 server_name=host,
                 server_port=port,
-                auth=(sharing.USER, password) if password else None,
-                auth_message=f"The user name is {sharing.USER}. The presenter has the password.",
-                app_kwargs=_app_settings(state),
+                app_kwargs=_app_settings(state, password),
                 # Each is given, since an environment variable could otherwise turn it on.
                 share=False,
                 ssr_mode=False,
@@ -88,15 +87,12 @@ def _check_port(host: str, port: int | None) -> None:
 
 def _warm_up(state: "AppState") -> None:
     """The first pass through a network is slow, and should not be a visitor's."""
-    state.models[next(iter(state.models.folders))].explain(state.examples[0][1])
+    state.models[next(iter(state.models.folders))].explain(state.examples.all[0].path)
 
 
-def _app_settings(state: "AppState") -> dict[str, Any]:
+def _app_settings(state: "AppState", password: str | None) -> dict[str, Any]:
     from starlette.middleware import Middleware
-    from starlette.routing import Mount
-    from starlette.staticfiles import StaticFiles
 
-    from covid_app.page import STATIC
     from covid_app.server import api, routes
     from covid_app.server.guard import Guard
 
@@ -112,9 +108,8 @@ def _app_settings(state: "AppState") -> dict[str, Any]:
         yield
         sweeping.cancel()
 
-    static = Mount("/cxr/static", StaticFiles(directory=STATIC))
     return {
-        "routes": [static, *routes.router.routes, *api.router.routes],
-        "middleware": [Middleware(Guard, state=state)],
+        "routes": [*routes.router.routes, *api.router.routes],
+        "middleware": [Middleware(Guard, state=state, password=password)],
         "lifespan": lifespan,
     }

@@ -1,14 +1,15 @@
-"""A one-page PDF of one film. It is made from pixels and results, never from a header or a name."""
+"""A PDF that says of one film what the screen says. It holds no header field and no name."""
 
 import io
 import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
 
+import matplotlib
 from PIL import Image
 from reportlab import platypus
 from reportlab.lib.pagesizes import A4
@@ -16,17 +17,18 @@ from reportlab.lib.styles import ParagraphStyle
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 
-from covid_app import phrases
+from covid_app import performance, phrases
 from covid_app.errors import UnusableRequest
+from covid_app.maps import AGREEMENT, PREDICTED, Map, agreement_map, chosen_map
 from covid_models.ensemble import consensus
-from covid_models.explain.opacity import extent
 from covid_models.explain.overlay import draw_overlay
 from covid_models.imaging.chest import Chest
 from covid_models.imaging.geometry import Box, bounds, shrink
 from covid_models.model import Model
-from covid_models.prediction import Explanation, Prediction
+from covid_models.prediction import GRAD_CAM, Explanation, Prediction
 
-MAX_LINES = 20
+MAX_IMPRESSION = 20_000  # characters
+FITS_ONE_PAGE = 1500, 20  # characters and lines of an impression; a longer one runs on
 MARGIN = 40
 WIDTH = A4[0] - 2 * MARGIN - 12
 PICTURE_SIDE = 700
@@ -34,7 +36,7 @@ PICTURE_SIDE = 700
 
 @cache
 def _font() -> TTFont:
-    font = TTFont("Roboto", str(files("font_roboto") / "files" / "Roboto-Regular.ttf"))
+    font = TTFont("DejaVu", Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
     pdfmetrics.registerFont(font)
     return font
 
@@ -46,42 +48,66 @@ def _text(words: str, size: float = 9, before: float = 2) -> platypus.Paragraph:
     return platypus.Paragraph(escape(words).replace("\n", "<br/>"), style)
 
 
-def write_report(readings: Mapping[Model, Explanation], impression: str, whole: bool) -> bytes:
+def write_report(
+    readings: Mapping[Model, Explanation],
+    impression: str,
+    whole: bool,
+    target: str = PREDICTED,
+    method: str = GRAD_CAM,
+) -> bytes:
     impression = _checked(impression)
-    first = next(iter(readings.values()))
-    opaque = extent(first.chest)
-    flag = phrases.disagreement({model.title: seen.label for model, seen in readings.items()})
+    chest, agreed = next(iter(readings.values())).chest, consensus(readings)
+    maps = {
+        model.title: chosen_map(model, seen, target, method) for model, seen in readings.items()
+    }
+    if agreed and method == AGREEMENT:
+        maps = {"Consensus": agreement_map(readings, agreed, target)}
+    overall = [agreed] if agreed else list(readings.values())
+    said = [
+        *chest.corrections,
+        *(sentence for seen in overall for sentence in phrases.statements(seen)),
+    ]
+    said += [phrases.agreement({model.title: seen.label for model, seen in readings.items()})]
+    said += [phrases.about_consensus(readings)] * bool(agreed)
+    said += [sentence for model in readings for sentence in phrases.about_model(model)]
+    missed = (performance.findings_missed(model.stored.get("figures", {})) for model in readings)
     story = [
         _text("Chest X-ray reading", 17),
         _text(f"{phrases.NOT_FOR_DIAGNOSIS} Made on {date.today().isoformat()}."),
         platypus.Spacer(0, 8),
-        _pictures(readings, whole),
-        _text(f"Grad-CAM, from violet (weak) to yellow (strong). {phrases.GRAD_CAM_NOTE}", 8),
-        *map(_text, first.corrections),
+        _pictures(chest, maps, whole),
+        _text(
+            " ".join(
+                [
+                    "From violet (weak) to yellow (strong).",
+                    *dict.fromkeys(m.note for m in maps.values()),
+                ]
+            ),
+            8,
+        ),
         _text("Results", 12, 10),
-        _results(readings),
-        _text(flag),
-        _text(f"Opaque: right lung {opaque.right:.0%}, left lung {opaque.left:.0%}."),
+        _results(readings, agreed),
+        _text(" ".join(dict.fromkeys([*said, *phrases.burden(chest)]))),
         _text("Reader's impression", 12, 10),
         _text(impression or "None given."),
         _text("Limits", 12, 10),
-        _text(" ".join([*phrases.LIMITS, phrases.EXTENT_LIMITS]), 8),
+        _text(" ".join([*phrases.LIMITS, max(missed, key=len), phrases.EXTENT_LIMITS]), 8),
     ]
     pdf = io.BytesIO()
     margins: dict[str, Any] = {
         f"{side}Margin": MARGIN for side in ("left", "right", "top", "bottom")
     }
     page = platypus.SimpleDocTemplate(pdf, pagesize=A4, title="Chest X-ray reading", **margins)
-    page.build([platypus.KeepInFrame(0, 0, story, mode="shrink")])
+    short = len(impression) <= FITS_ONE_PAGE[0] and impression.count("\n") < FITS_ONE_PAGE[1]
+    page.build([platypus.KeepInFrame(0, 0, story, mode="shrink")] if short else story)
     return pdf.getvalue()
 
 
 def _checked(impression: str) -> str:
     lines = unicodedata.normalize("NFC", impression).expandtabs(4).strip().splitlines()
-    if len(lines) > MAX_LINES or len(impression) > phrases.MAX_IMPRESSION:
+    if len(impression) > MAX_IMPRESSION:
         raise UnusableRequest(
-            f"The impression is too long for one page: the limit is {phrases.MAX_IMPRESSION} "
-            f"characters on {MAX_LINES} lines."
+            f"The impression is too long: the limit is {MAX_IMPRESSION:,} characters."
         )
     for character in "".join(lines):
         if ord(character) not in _font().face.charToGlyph:
@@ -91,14 +117,13 @@ def _checked(impression: str) -> str:
     return "\n".join(lines)
 
 
-def _pictures(readings: Mapping[Model, Explanation], whole: bool) -> platypus.Table:
-    chest = next(iter(readings.values())).chest
+def _pictures(chest: Chest, maps: Mapping[str, Map], whole: bool) -> platypus.Table:
     film = shrink(chest.upright, PICTURE_SIDE)
-    pictures = [("Film" if whole else "Film, cropped to the lungs", Image.fromarray(film))]
-    for model, seen in readings.items():
-        caption = "evidence for" if seen.has_evidence() else "no evidence for"
-        overlay = draw_overlay(film, seen.smooth(seen.target), seen.box, 0.6)
-        pictures.append((f"{model.title}: {caption} {phrases.CLASS_NAMES[seen.target]}", overlay))
+    plain = Image.fromarray(film)
+    pictures = [("Film" if whole else "Film, cropped to the lungs", plain)]
+    for title, shown in maps.items():
+        overlay = plain if shown.heat is None else draw_overlay(film, shown.heat, shown.box, 0.6)
+        pictures.append((f"{title}. {shown.caption}", overlay))
     columns = 2 if len(pictures) in (2, 4) else 3
     side = WIDTH / columns
     cells: list[Any] = [
@@ -123,22 +148,17 @@ def _image(picture: Image.Image, box: Box, side: float) -> platypus.Image:
     return platypus.Image(jpeg, side, side, kind="proportional", hAlign="LEFT")
 
 
-def _results(readings: Mapping[Model, Explanation]) -> platypus.Table:
-    def row(title: str, version: str, reading: Prediction) -> list[str]:
-        shares = (
-            f"{phrases.CLASS_NAMES[name]} {phrases.percent(p)}"
-            for name, p in reading.probabilities.items()
-        )
-        abnormal = phrases.percent(reading.abnormal)
-        return [title, version, phrases.headline(reading), ", ".join(shares), abnormal]
-
-    rows = [["Model", "Version", "Reading", "Probabilities", "Abnormal"]]
-    rows += [row(model.title, model.version, reading) for model, reading in readings.items()]
-    if agreed := consensus(readings):
-        rows.append(row("Consensus", "", agreed))
+def _results(readings: Mapping[Model, Explanation], agreed: Prediction | None) -> platypus.Table:
+    more = [
+        ["Version", "Reading"],
+        *([m.version, phrases.headline(seen)] for m, seen in readings.items()),
+    ]
+    more += [["", phrases.headline(agreed)]] if agreed else []
+    rows = [[a[0], *b, *a[1:]] for a, b in zip(phrases.table(readings, agreed), more, strict=True)]
+    figures = len(rows[0]) - 3
     return platypus.Table(
-        [[_text(cell, 8) for cell in cells] for cells in rows],
-        [WIDTH * share for share in (0.14, 0.14, 0.23, 0.39, 0.1)],
+        [[_text(cell, 7.5) for cell in cells] for cells in rows],
+        [WIDTH * share for share in (0.14, 0.14, 0.24, *[0.48 / figures] * figures)],
         style=[
             ("LINEBELOW", (0, 0), (-1, -1), 0.4, "#bbbbbb"),
             ("VALIGN", (0, 0), (-1, -1), "TOP"),

@@ -1,12 +1,15 @@
 """Letting other people in: the password, the tunnel, and the link as a QR code."""
 
 import ipaddress
+import re
 import secrets
 import socket
 from urllib.parse import urlsplit
 
+import psutil
 import segno
 
+VIRTUAL = re.compile("docker|br-|veth|virbr|vmnet|vbox|u?tun|bridge", re.IGNORECASE)  # networks
 USER = "guest"
 # No letters or digits that look alike: an audience copies this from a slide.
 ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
@@ -36,23 +39,44 @@ def open_tunnel(host: str, port: int) -> str | None:
         print(f"No share link could be made: {error}{cause}\nThe page is still served locally.")
         return None
     print("The link's traffic, films included, passes through Gradio's servers.")
+    print("It lasts until the app stops, and a week at most.")
     return urlsplit(address)._replace(scheme="https").geturl()
 
 
 def network_link(host: str, port: int) -> str:
-    """Nobody can browse to "every address", so that becomes this machine's name."""
-    name = socket.gethostname() if host in ("0.0.0.0", "::", "[::]") else host
-    return f"http://{name}:{port}/"
+    """Nobody can browse to "every address", and few phones can look up this machine's name."""
+    if host in ("0.0.0.0", "::", "[::]"):
+        up = [
+            name
+            for name, facts in psutil.net_if_stats().items()
+            if facts.isup and not VIRTUAL.match(name)
+        ]
+        own = (
+            a.address
+            for name in up
+            for a in psutil.net_if_addrs().get(name, ())
+            if a.family == socket.AF_INET
+        )
+        host = next(
+            (a for a in own if not a.startswith(("127.", "169.254."))), socket.gethostname()
+        )
+    return f"http://{host}:{port}/"
+
+
+def signing_in(link: str, password: str | None) -> str:
+    """The link for a QR code, with which a guest needs to type nothing."""
+    return f"{link}?key={password}" if password else link
 
 
 def announce(link: str | None, password: str | None) -> None:
     if link:
         print(f"Link to hand out: {link}")
         try:
-            segno.make(link, micro=False).terminal(compact=True)
+            segno.make(signing_in(link, password), micro=False).terminal(compact=True)
         except UnicodeEncodeError:
             print("This terminal cannot show the QR code.")
     if password:
-        print(f"User name: {USER}\nPassword: {password}")
+        print(f"The QR code signs a guest in. Others, and programs as the user {USER}, need this.")
+        print(f"Password: {password}")
     elif link:
         print("There is no password: everyone who has the link can use the page.")

@@ -8,14 +8,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from covid_models.errors import DataError
+
 # "other" is abnormal, and none of the three classes. "non-covid" may be healthy or sick.
 LABELS = ("normal", "pneumonia", "covid", "other", "non-covid")
 LIKE_PNEUMONIA = re.compile("pneumonia|infiltrat|consolidat|edema|tubercul|opacit", re.IGNORECASE)
 NO_SOURCE = "unknown"
-
-
-class DataError(ValueError):
-    """The data or the options cannot be used; the message says why."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from covid_eval.cases import DataError
+from covid_models.errors import DataError
 from covid_models.storage.files import replacing
 
 MOST_TITLE_LINES = 50
@@ -52,15 +52,17 @@ def _cells(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
         yield [re.sub(f"^'(?={FORMULA})", "", cell.strip()) for cell in row]
 
 
-def write_table(path: Path, head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table_bytes(head: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     def as_cell(value: object) -> object:
         return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
 
+    table = csv.writer(text := io.StringIO())
+    table.writerow(map(as_cell, head))
+    table.writerows([*map(as_cell, row), *[""] * (len(head) - len(row))] for row in rows)
     # The byte-order mark tells Excel that the file is UTF-8.
-    with (
-        replacing(path) as draft,
-        draft.open("w", newline="", encoding="utf-8-sig", errors="replace") as file,
-    ):
-        table = csv.writer(file)
-        table.writerow(head)
-        table.writerows([*map(as_cell, row), *[""] * (len(head) - len(row))] for row in rows)
+    return text.getvalue().encode("utf-8-sig", errors="replace")
+
+
+def write_table(path: Path, head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(table_bytes(head, rows))

@@ -2,7 +2,7 @@
 
 import re
 
-from covid_eval.cases import DataError
+from covid_models.errors import DataError
 
 CLASSES = {
     "normal": "normal healthy nofinding",

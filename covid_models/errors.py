@@ -9,14 +9,30 @@ class UnreadableFilm(ValueError):
     status = "error"
 
 
+class NotAFilm(UnreadableFilm):
+    """The file is no picture at all, such as a text or a DICOM report."""
+
+    def __init__(self, message: str, is_dicom: bool = False) -> None:
+        super().__init__(message)
+        self.is_dicom = is_dicom
+
+
 class RefusedFilm(ValueError):
     """The picture is not a frontal chest film."""
 
     status = "refused"
 
 
+class LateralFilm(RefusedFilm):
+    """The picture is most like a lateral view."""
+
+
 class UnusableWeights(ValueError):
     """A model's weights are missing, damaged or made for something else."""
+
+
+class DataError(ValueError):
+    """Labelled data, or the options for using it, cannot be used."""
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -101,7 +101,9 @@ def data(tmp_path_factory, pixels):
             for number, source in enumerate(["north", "south"]):
                 name = f"={split}-{label}-{number}"
                 shadow = np.exp(-((rows - height) ** 2 + (columns - 70 - number) ** 2) / 900)
-                (folder / f"{name}.png").write_bytes(films.picture(as_bytes(small + 70 * shadow)))
+                film = as_bytes(small + 70 * shadow)
+                film[100, 100] = len(lines)  # or evaluation would know the healthy ones as one film
+                (folder / f"{name}.png").write_bytes(films.picture(film))
                 (folder / f"{name}-mask.png").write_bytes(films.picture(shadow > 0.4))
                 mask = f"{name}-mask.png" if label == "covid" else ""
                 lines.append(f"{name}.png,{label},{split},{source},{name},{mask}")

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from covid_eval.cases import DataError
 from covid_models import UnusableWeights
-from covid_models.errors import is_out_of_memory
+from covid_models.errors import DataError, is_out_of_memory
 from covid_models.terminal import escape_what_cannot_be_printed
 
 from . import commands

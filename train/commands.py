@@ -4,7 +4,7 @@ import runpy
 from argparse import Namespace
 from pathlib import Path
 
-from covid_eval.cases import DataError
+from covid_models.errors import DataError
 
 from .recipes import default_for, recipe_for
 

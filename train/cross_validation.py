@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from covid_eval.cases import Case, DataError
+from covid_eval.cases import Case
 from covid_eval.report import Sets, write_report
 from covid_eval.summary import summarise
+from covid_models.errors import DataError
 
 from .data.cache import ChestCache
 from .data.splits import Splitter

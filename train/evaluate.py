@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from covid_eval import metrics, tables
-from covid_eval.cases import Case, DataError
+from covid_eval.cases import Case
 from covid_eval.csv_io import read_table
 from covid_eval.report import Sets, write_report, write_summary
 from covid_eval.scoring import consensus_records
@@ -16,6 +16,7 @@ from covid_eval.steadiness import largest_move, measure_steadiness, read_with_al
 from covid_eval.summary import summarise
 from covid_models import ensemble, load
 from covid_models.config import Config
+from covid_models.errors import DataError
 from covid_models.model import Model
 from covid_models.outputs import CLASSES
 from covid_models.storage import store

@@ -11,10 +11,11 @@ import torch
 from tqdm import tqdm
 
 from covid_eval.calibration import calibrate
-from covid_eval.cases import Case, DataError, class_of
+from covid_eval.cases import Case, class_of
 from covid_eval.plots import draw_plots
 from covid_eval.summary import summarise
 from covid_models.config import Calibration, Config, read_classifier
+from covid_models.errors import DataError
 from covid_models.imaging.preparation import Preparation
 from covid_models.model import Model
 from covid_models.networks.base import Network

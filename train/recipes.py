@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from covid_eval.cases import DataError
+from covid_models.errors import DataError
 
 MAX_EPOCHS = 25
 

@@ -30,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
         "--overlays", type=Path, metavar="DIR", help="write Grad-CAM pictures here"
     )
 
-    report = commands.add_parser("report", help="write a one-page PDF of one film")
+    report = commands.add_parser("report", help="write a PDF of one film")
     report.add_argument("film", type=Path)
     report.add_argument("--out", type=Path, required=True, metavar="PDF", help="must not exist yet")
     report.add_argument("--model", action="append", metavar="NAME", help=MODEL_HELP)
@@ -52,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="offer this folder or Hub repo too",
     )
+    serve.add_argument("--cases", type=Path, metavar="SHEET", help="teach with this sheet's films")
     serve.add_argument("--no-browser", action="store_true", help="do not open a browser window")
 
     commands.add_parser("fetch", help="download all that an offline machine needs")

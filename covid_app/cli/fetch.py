@@ -1,7 +1,9 @@
 """`covid-cxr fetch`: get all that an offline machine needs."""
 
+import sys
 from argparse import Namespace
 
+from covid_app.examples import download_all, published_cases
 from covid_models import MODELS, load
 from covid_models.scout import shipped_detector
 from covid_models.storage.files import cache_folder
@@ -13,4 +15,7 @@ def run(_: Namespace) -> int:
         if model.config.listing.fetches:
             model.network  # noqa: B018 - its graph may be there without the layers themselves
     print(f"Every model now works without a network. What they need is in {cache_folder()}")
-    return 0
+    failed = download_all(published_cases())
+    for name, cause in failed.items():
+        print(f"{name} was not downloaded. {cause}", file=sys.stderr)
+    return int(bool(failed))

@@ -117,7 +117,8 @@ def _describe(readings: Mapping[Model, Prediction]) -> str:
     named = {printable(model.title): reading for model, reading in readings.items()}
     first = next(iter(named.values()))
     lines = [*first.corrections, *first.warnings]
-    flag = phrases.disagreement({title: reading.label for title, reading in named.items()})
+    lines += [printable(said) for model in readings for said in phrases.about_model(model)]
+    flag = phrases.agreement({title: reading.label for title, reading in named.items()})
     if agreed := consensus(readings):
         named["Consensus"] = agreed
     for title, reading in named.items():

@@ -20,7 +20,9 @@ def run(options: Namespace) -> int:
     password = sharing.password_for(options.host, options.share, options.public)
     with (
         suppress(KeyboardInterrupt),
-        running(options.host, options.port, password, options.model, options.examples) as (url, _),
+        running(
+            options.host, options.port, password, options.model, options.examples, options.cases
+        ) as (url, _),
     ):
         print(f"The page is at {url}")
         port = int(url.rstrip("/").rpartition(":")[2])
@@ -29,7 +31,7 @@ def run(options: Namespace) -> int:
             link or (None if local else sharing.network_link(options.host, port)), password
         )
         if local and not options.no_browser and sys.stdout.isatty():
-            webbrowser.open(url)
+            webbrowser.open(sharing.signing_in(url, password))
         while not threading.Event().wait(1):  # Windows cannot interrupt an endless wait
             pass
     return 0

@@ -20,6 +20,12 @@ OFFICE_FILES = {"[Content_Types].xml", "META-INF/manifest.xml"}  # Microsoft's a
 TOO_MANY = f"The zip holds too many files: the limit is {MAX_FILES:,}."
 
 
+def is_zip(file: IO[bytes]) -> bool:
+    start = file.read(4)
+    file.seek(0)
+    return start in (b"PK\x03\x04", b"PK\x05\x06")
+
+
 class Archive:
     """Owns `file`, and closes it once every member has been read."""
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,17 +67,9 @@ class ModelRegistry:
                 missing[name] = str(error)
         return models, missing
 
-    def describe(self, name: str) -> dict[str, Any]:
-        """What the page needs to know of a model before it is loaded."""
-        config = self.configs[name]
-        listing = NETWORKS[config["architecture"]]
-        measured = config.get("figures", {}).get("test", {}).get("classes", {}).get("covid", {})
-        return {
-            "title": self.title(name),
-            "classes": config["classes"],
-            "attention": listing.attention,
-            "guided": listing.guided,
-            "fetches": listing.fetches,
-            "sensitivity": measured.get("sensitivity"),
-            "specificity": measured.get("specificity"),
-        }
+    def if_loaded(self, name: str) -> Model | None:
+        return self._loaded.get(name)
+
+    def config(self, name: str, own: Mapping[str, Model]) -> dict[str, Any]:
+        """All of a model's config.json, also before it is loaded. `own` are a visitor's models."""
+        return own[name].stored if name in own else self.configs[name]

@@ -1,219 +1,153 @@
-"""The page's own requests. A film goes straight to its reading, past Gradio's shared file cache."""
+"""What Gradio's events cannot carry: uploads, pictures and downloads, none of which may pass
+through its shared file route, and word of a change that the visitor did not cause."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import Annotated, Any, Literal, TypeVar
+import time
+from typing import Annotated, Any, Literal
+from urllib.parse import quote, unquote
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Request, Response
 
-from covid_app import examples, records
 from covid_app.errors import UnusableRequest
-from covid_app.server import views
-from covid_app.server.archive import MAX_ZIP_BYTES, Archive
-from covid_app.server.sessions import Session
+from covid_app.server.archive import MAX_ZIP_BYTES, Archive, is_zip
+from covid_app.server.reader import MANY
+from covid_app.server.sessions import CLOSED_SECONDS, Session
 from covid_app.server.state import AppState
-from covid_app.server.uploads import limited, receive
-from covid_models import RefusedFilm, UnreadableFilm, UnusableWeights, find_chest
+from covid_app.server.uploads import receive
 from covid_models.imaging.film import MAX_BYTES
-from covid_models.imaging.reader import Source
-from covid_models.model import Model
-from covid_models.prediction import GUIDED, Explanation
-from covid_models.storage import store
+
+POLL_SECONDS = 20
+MAX_NAME = 500
 
 Json = dict[str, Any]
-Item = TypeVar("Item")
 
 
-async def _logged_in(request: Request) -> AppState:
-    if not await request.app.is_authenticated(request):
-        raise UnusableRequest("Log in first.", 401)
-    state: AppState = request.scope["state"]
+async def _state(request: Request) -> AppState:
+    state: AppState = request.scope["app_state"]
     return state
 
 
-State = Annotated[AppState, Depends(_logged_in)]
+State = Annotated[AppState, Depends(_state)]
 Secret = Annotated[str, Header(alias="x-visit")]
 
 
-async def _own_visit(state: State, secret: Secret) -> Session:
+async def _own_session(state: State, secret: Secret) -> Session:
     return state.sessions[secret]
 
 
-OwnSession = Annotated[Session, Depends(_own_visit)]
-ModelNames = Annotated[list[str], Query(alias="model")]
+OwnSession = Annotated[Session, Depends(_own_session)]
 
 router = APIRouter(prefix="/cxr")
 
 
-@router.get("/setup")
-async def setup(state: State) -> Json:
-    return views.setup_view(state)
+def _news(session: Session) -> Json:
+    return {
+        "epoch": session.epoch,
+        "version": session.version,
+        "tab": session.tab,
+        "notice": session.notice,
+        "paused": session.paused,
+        "download": session.download is not None,
+        "kept": [
+            name
+            for name, films in [("worklist", session.worklist), ("timeline", session.timeline)]
+            if films.entries or session.waiting
+        ],
+    }
 
 
-@router.get("/models/{number}/plots")
-def plots(state: State, number: int) -> Response:
-    path = _numbered(list(state.models.folders.values()), number) / store.PLOTS
-    if not path.is_file():
-        raise UnusableRequest("Not found.", 404)
-    return Response(path.read_bytes(), media_type="image/png")
+@router.get("/session")
+async def wait_for_news(state: State, secret: Secret, since: int = -1, unsent: int = 0) -> Json:
+    """Begins the session or goes on with it, and answers once it differs from version `since`."""
+    session = state.sessions.begin(secret)
+    if since < 0:  # a reload ends the uploads
+        session.unsent = unsent
+    if since >= 0 and session.waiting > 1:
+        # Drawing a long list after every film would take a core from the reading.
+        await asyncio.sleep(
+            min(session.waiting / MANY, 1) * (0.5 + len(session.worklist.entries) / 2000)
+        )
+    await session.change_since(since, POLL_SECONDS)
+    return _news(session)
 
 
-@router.post("/visit")
-async def begin_visit(state: State) -> Json:
-    return {"secret": state.sessions.begin()}
-
-
-@router.get("/visit")
-async def stay(_: OwnSession) -> Json:
+@router.delete("/session")
+async def leave(session: OwnSession) -> Json:
+    session.expires = time.monotonic() + CLOSED_SECONDS
     return {}
 
 
-@router.delete("/visit")
-async def end_visit(state: State, secret: Secret) -> Json:
-    state.sessions.end(secret)
+@router.post("/drop")
+async def begin_drop(session: OwnSession, files: int, unsent: int, tab: str = "") -> Json:
+    """Says which tab the files are for. A page that sends them again after a restart knows that."""
+    tab = tab or session.tab
+    if tab not in ("timeline", "validate") and (files > 1 or tab != "compare"):
+        tab = "read" if files == 1 else "worklist"
+    session.tab, session.unsent, session.paused, session.notice = tab, unsent, False, ""
+    return {"tab": tab}
+
+
+@router.post("/sent")
+async def end_drop(session: OwnSession) -> Json:
+    """The page may have turned some files down itself."""
+    if session.unsent:
+        session.unsent = 0
+        session.changed()
     return {}
 
 
-async def _admit(
-    state: AppState, session: Session, source: Callable[[], Source], model: str | None = None
-) -> Json:
-    """A worklist names its model, and so gets the verdict without a second request."""
-
-    def work() -> Json:
-        try:
-            chest = find_chest(source())
-        except (RefusedFilm, UnreadableFilm) as error:
-            return records.failure(error)
-        view: Json = views.film_view(chest) | {"id": session.keep(chest), "verdicts": {}}
-        if model:
-            with suppress(UnusableRequest, UnusableWeights):  # asking for it then gives the cause
-                seen = session.reading(view["id"], chest, state.models[model])
-                view["verdicts"][model] = views.verdict_view(seen)
-        return view
-
-    state.sessions.check_room(0)
-    return await state.queue.run(work, many=bool(model))
-
-
-def _numbered(items: Sequence[Item], number: int) -> Item:
-    if not 0 <= number < len(items):
-        raise UnusableRequest("Not found.", 404)
-    return items[number]
-
-
-@router.post("/films")
-async def add_film(
-    state: State, session: OwnSession, request: Request, model: str | None = None
-) -> Json:
-    with state.queue.place(), await receive(request, MAX_BYTES, state.folder) as file:
-        return await _admit(state, session, file.read, model)
-
-
-@router.post("/examples/{number}")
-async def add_example(state: State, session: OwnSession, number: int) -> Json:
-    with state.queue.place():
-        return await _admit(state, session, lambda: _numbered(state.examples, number)[1])
-
-
-@router.post("/samples/{number}")
-async def add_sample(state: State, session: OwnSession, number: int) -> Json:
-    with state.queue.place():
-        data = await asyncio.to_thread(examples.download, _numbered(state.samples, number))
-        return await _admit(state, session, lambda: data)
-
-
-@router.post("/zip")
-async def add_zip(state: State, session: OwnSession, request: Request) -> Json:
-    session.hold(None)
-    state.sessions.check_room(min(int(request.headers.get("content-length", 0)), MAX_ZIP_BYTES))
-    with state.queue.place():
-        file = await receive(request, MAX_ZIP_BYTES, state.folder)
-        archive = await state.queue.run(lambda: Archive(file))
-    session.hold(archive)
-    return {"names": archive.names}
-
-
-@router.post("/zip/{number}")
-async def add_film_of_zip(
-    state: State, session: OwnSession, number: int, model: str | None = None
-) -> Json:
-    if not (archive := session.archive):
-        raise UnusableRequest("The zip is gone. Drop it again.", 404)
-    with state.queue.place():
-        return await _admit(state, session, lambda: archive.take(number), model)
-
-
-@router.delete("/zip")
-async def forget_zip(session: OwnSession) -> Json:
-    session.hold(None)
-    return {}
-
-
-@router.delete("/films/{film}")
-async def forget_film(session: OwnSession, film: str) -> Json:
-    session.forget(film)
-    return {}
-
-
-@router.get("/films/{film}/picture/{size}")
-def picture(session: OwnSession, film: str, size: Literal["preview", "full"]) -> Response:
-    return Response(session.part(film, size), media_type="image/jpeg")
-
-
-def _readings(
-    state: AppState, session: Session, film: str, names: Sequence[str], with_picture: bool = False
-) -> dict[Model, Explanation]:
-    chest = session.chest(film, with_picture)
-    models = dict.fromkeys(state.models[name] for name in names)
-    return {model: session.reading(film, chest, model) for model in models}
-
-
-@router.get("/films/{film}/reading")
-async def reading(
-    state: State, session: OwnSession, film: str, model: str, many: bool = False
-) -> Json:
-    view = views.verdict_view if many else views.reading_view
-    return await state.queue.submit(
-        lambda: view(*_readings(state, session, film, [model]).values()), many
-    )
-
-
-@router.get("/films/{film}/consensus")
-async def consensus(state: State, session: OwnSession, film: str, names: ModelNames) -> Json:
-    return await state.queue.submit(
-        lambda: views.consensus_view(_readings(state, session, film, names))
-    )
-
-
-@router.get("/films/{film}/guided")
-async def guided(state: State, session: OwnSession, film: str, model: str, target: str) -> Json:
-    def work() -> Json:
-        ((chosen, seen),) = _readings(state, session, film, [model]).items()
-        if not chosen.config.listing.guided or target not in chosen.classes:
-            raise UnusableRequest("This model has no guided Grad-CAM for that class.")
-        return views.map_view(chosen.guide(replace(seen, target=target)), GUIDED)
-
-    return await state.queue.submit(work)
-
-
-@router.post("/films/{film}/report")
-async def report(
+@router.post("/files")
+async def add_file(
     state: State,
     session: OwnSession,
-    film: str,
-    names: ModelNames,
     request: Request,
-    whole: bool = False,
-) -> Response:
-    """The body is the reader's impression."""
-    from covid_app.report import write_report
+    name: Annotated[str, Header(alias="x-name")],  # not in the address, which proxies log
+    tab: str = "read",
+    zipped: bool = False,
+) -> Json:
+    if session.paused:
+        raise UnusableRequest("The list is paused.", 409)
+    name, limit = unquote(name)[-MAX_NAME:], MAX_ZIP_BYTES if zipped else MAX_BYTES
+    to = session.timeline if tab == "timeline" else session.worklist
+    alone = tab in ("read", "compare")
+    state.sessions.check_space(min(int(request.headers.get("content-length", 0)), limit))
 
-    impression = b"".join([chunk async for chunk in limited(request, 10**6)]).decode(
-        errors="replace"
-    )
-    pdf = await state.queue.submit(
-        lambda: write_report(_readings(state, session, film, names, True), impression, whole)
-    )
-    return Response(pdf, media_type="application/pdf")
+    def work() -> str | None:
+        if is_zip(file):
+            state.reader.add_zip(session, to, name, Archive(file))
+            session.tab = "worklist" if alone else session.tab
+            return None
+        with file:
+            data = file.read()
+        if not alone:
+            state.reader.take(session, to, name, data)
+            return None
+        entry = session.current = state.reader.add(session, to, name, data, alone=True)
+        return entry.id if entry.status == "ok" else None
+
+    with state.queue.place():
+        file = await receive(request, limit, state.folder)
+        try:
+            film = await state.queue.run(work, many=session.waiting >= MANY)
+        finally:
+            session.unsent = max(0, session.unsent - 1)
+            state.reader.go_on(session)
+    return _news(session) | {"film": film}
+
+
+@router.get("/films/{film}/{size}")
+def picture(session: OwnSession, film: str, size: Literal["preview", "full"]) -> Response:
+    return Response(session.store.part(film, size), media_type="image/jpeg")
+
+
+@router.get("/download")
+async def download(session: OwnSession) -> Response:
+    if not session.download:
+        raise UnusableRequest("Not found.", 404)
+    (name, data), session.download = session.download, None
+    return Response(data, media_type="application/octet-stream", headers={"x-name": quote(name)})
+
+
+@router.get("/examples/{number}")
+def thumbnail(state: State, number: int) -> Response:
+    return Response(state.examples.thumbnail(number), media_type="image/jpeg")

@@ -1,153 +1,163 @@
-"""What one open page keeps on the server: pixels alone, under a quota, until the visit ends."""
+"""All that one open page has on the server. The page itself keeps nothing but a secret."""
 
-import io
+import asyncio
+import hashlib
 import secrets
-import shutil
 import threading
 import time
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
-
 from covid_app.errors import UnusableRequest
-from covid_app.server.archive import MAX_FILES, Archive
-from covid_models.imaging.chest import Chest
-from covid_models.imaging.film import Film
-from covid_models.imaging.geometry import halved, posed
-from covid_models.imaging.reader import read_film
+from covid_app.server.archive import Archive
+from covid_app.server.films import Entry, FilmStore
+from covid_models import MODELS
 from covid_models.model import Model
-from covid_models.prediction import Explanation
 
 MAX_SESSIONS = 500
-MAX_FILMS = MAX_FILES + 100  # a full worklist, a timeline and the open film
-SESSION_BYTES = 2 * 10**9
 SERVER_BYTES = 20 * 10**9
-IDLE_SECONDS = 30 * 60  # an open page keeps its visit alive
-PREVIEW_BELOW = 1440  # pixels on the shorter side
-GONE = "The server no longer holds this film. Drop it in again."
+IDLE_SECONDS = 30 * 60  # for a page that was not closed, as on a phone that sleeps
+CLOSED_SECONDS = 100  # long enough for a reload or Back, and swept within two minutes
+SHORTEST_SECRET = 32
+
+
+@dataclass(eq=False)
+class FilmList:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    models: list[str] = field(default_factory=lambda: [MODELS[0]])  # that read every entry
+    backlog: deque[Entry] = field(default_factory=deque)  # entries that may lack a reading
+    frontals: dict[str, Entry] = field(default_factory=dict)  # the one that stands for each study
+
+    def films(self) -> list[Entry]:
+        return [entry for entry in list(self.entries.values()) if entry.status == "ok"]
+
+
+@dataclass(eq=False)
+class OpenZip:
+    name: str
+    archive: Archive
+    to: FilmList
+    unread: deque[int]
 
 
 class Session:
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(mode=0o700)
-        self.folder, self.seen = folder, time.monotonic()
-        self.archive: Archive | None = None
-        self._sizes: dict[str, int] = {}
-        self._total = 0
-        self._readings: dict[str, dict[Model, dict[str, Any]]] = {}
-        self._changing, self._ended = threading.Lock(), False
+    def __init__(self, secret: str, folder: Path) -> None:
+        self._secret, self.store = secret, FilmStore(folder)
+        self.lock = threading.RLock()
+        self.expires = time.monotonic() + IDLE_SECONDS
+        self.epoch = secrets.token_hex(4)  # by which a page sees that the server has forgotten it
+        # Films
+        self.worklist, self.timeline = FilmList(), FilmList()
+        self.current: Entry | None = None
+        self.current_models: list[str] = [MODELS[0]]
+        self.zips: list[OpenZip] = []
+        self.unsent = 0  # files that the page has yet to upload
+        self.reading = 0  # jobs in the queue
+        self.paused = False
+        self.opened_with: list[str] = []  # the models of the list that the film was opened from
+        # Models
+        self.own_models: dict[str, Model] = {}  # calibrated on this visitor's films
+        self.unavailable: dict[str, str] = {}  # why a model cannot be loaded
+        # The page
+        self.tab, self.notice = "read", ""
+        self.choices: dict[int, Any] = {}  # each control's value, for a reload
+        self.tab_states: dict[object, Any] = {}
+        self.pages: dict[str, Any] = {}  # what each load of the page was last sent
+        self.download: tuple[str, bytes] | None = None
+        self.version = 0
+        self._loop, self._changed = asyncio.get_running_loop(), asyncio.Event()
 
     @property
     def size(self) -> int:
-        return self._total + (self.archive.size if self.archive else 0)
+        return self.store.size + sum(zipped.archive.size for zipped in self.zips)
 
-    def keep(self, chest: Chest) -> str:
-        """Returns the film's id. The models' pixels are kept exactly; those to view, as JPEG."""
-        working = io.BytesIO()
-        chest.save(working)
-        preview = halved(chest.upright, PREVIEW_BELOW)
-        parts = {"chest": working.getvalue(), "preview": _jpeg(preview)}
-        if preview.shape != chest.upright.shape:
-            parts["full"] = _jpeg(chest.upright)
-        film, size = secrets.token_hex(16), sum(map(len, parts.values()))
-        with self._changing:
-            if self._ended:
-                raise UnusableRequest(GONE, 410)
-            if len(self._sizes) >= MAX_FILMS or self._total + size > SESSION_BYTES:
-                raise UnusableRequest(
-                    f"This visit's store is full: it takes {MAX_FILMS:,} films or "
-                    f"{SESSION_BYTES / 10**9:g} GB. Clear the worklist to go on.",
-                    507,
-                )
-            self._sizes[film], self._readings[film] = size, {}
-            self._total += size
-            for part, data in parts.items():
-                (self.folder / f"{film}.{part}").write_bytes(data)
-        return film
+    @property
+    def waiting(self) -> int:
+        """How many files and films are still to be read."""
+        backlog = len(self.worklist.backlog) + len(self.timeline.backlog)
+        return self.unsent + self.reading + backlog + sum(len(z.unread) for z in self.zips)
 
-    def part(self, film: str, part: str) -> bytes:
-        with self._changing:
-            path = self.folder / f"{film}.{part}"
-            if film not in self._sizes or not path.exists():
-                raise UnusableRequest(GONE, 404)
-            return path.read_bytes()
+    def id_of(self, to: FilmList, name: str, data: bytes) -> str:
+        digest = hashlib.sha256(ascii([self._secret, to is self.timeline, name]).encode())
+        digest.update(data)
+        return digest.hexdigest()[:32]
 
-    def chest(self, film: str, with_picture: bool = False) -> Chest:
-        chest = Chest.load(io.BytesIO(self.part(film, "chest")))
-        if not with_picture:
-            return chest
-        upright = read_film(self.part(film, "preview")).pixels
-        return replace(chest, film=Film(posed(upright, -chest.turns, chest.inverted)))
+    def changed(self) -> None:
+        """Have the page show the session anew. Any thread may call this."""
+        self.version += 1
+        with suppress(RuntimeError):  # the server has stopped
+            self._loop.call_soon_threadsafe(self._changed.set)
 
-    def reading(self, film: str, chest: Chest, model: Model) -> Explanation:
-        """A film goes through each network once. What is remembered holds no pixels."""
-        known = self._readings.get(film, {})
-        if model not in known:
-            known[model] = {k: v for k, v in vars(model.explain(chest)).items() if k != "chest"}
-        return Explanation(chest=chest, **known[model])
+    async def change_since(self, version: int, seconds: float) -> None:
+        self._changed.clear()
+        if version == self.version:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), seconds)
 
-    def forget(self, film: str) -> None:
-        with self._changing:
-            if size := self._sizes.pop(film, 0):
-                self._total -= size
-                del self._readings[film]
-                for part in ("chest", "preview", "full"):
-                    (self.folder / f"{film}.{part}").unlink(missing_ok=True)
+    def remove(self, films: FilmList, entry: Entry) -> None:
+        with self.lock:
+            films.entries.pop(entry.id, None)
+            if films.frontals.get(entry.study.id) is entry:
+                del films.frontals[entry.study.id]
+            if self.current is entry:
+                self.current = None
+        self.store.forget(entry.id)
 
-    def hold(self, archive: Archive | None) -> None:
-        """One zip at a time: the one before is deleted."""
-        with self._changing:
-            if self.archive:
-                self.archive.close()
-            self.archive = archive
-            if archive and self._ended:
-                archive.close()
+    def clear(self, films: FilmList) -> None:
+        with self.lock:
+            for zipped in [zipped for zipped in self.zips if zipped.to is films]:
+                self.zips.remove(zipped)
+                zipped.archive.close()
+            films.backlog.clear()
+            for entry in list(films.entries.values()):
+                self.remove(films, entry)
+            films.entries = {}  # a film that is being read just now goes into the old one
 
     def end(self) -> None:
-        with self._changing:
-            self._ended = True
-            self._sizes.clear()
-            self._readings.clear()
-            shutil.rmtree(self.folder, ignore_errors=True)
-        self.hold(None)
-
-
-def _jpeg(pixels: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()
+        self.clear(self.worklist)
+        self.clear(self.timeline)
+        self.store.close()
+        self.changed()
 
 
 class Sessions:
-    """Each visit is known by a secret that only its own page holds."""
+    """Each is known by a secret that only its own page holds."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._open: dict[str, Session] = {}
+        self.on_end: Callable[[Session], None] = lambda _: None
 
-    def begin(self) -> str:
-        if len(self._open) >= MAX_SESSIONS:
-            raise UnusableRequest("Too many pages are open on this server. Please wait.", 503)
-        secret = secrets.token_urlsafe(24)
-        self._open[secret] = Session(self._folder / f"visit-{secrets.token_hex(8)}")
-        return secret
+    def __iter__(self) -> Iterator[Session]:
+        return iter(list(self._open.values()))
+
+    def begin(self, secret: str) -> Session:
+        """Or go on with it, after a reload."""
+        if len(secret) < SHORTEST_SECRET:
+            raise UnusableRequest(f"A visit's secret needs {SHORTEST_SECRET} characters.")
+        if secret not in self._open:
+            if len(self._open) >= MAX_SESSIONS:
+                raise UnusableRequest("Too many pages are open on this server. Please wait.", 503)
+            self._open[secret] = Session(secret, self._folder / f"visit-{secrets.token_hex(8)}")
+        self._open[secret].expires = time.monotonic() + IDLE_SECONDS
+        return self._open[secret]
 
     def __getitem__(self, secret: str) -> Session:
         if not (session := self._open.get(secret)):
-            raise UnusableRequest(f"This visit has ended. {GONE}", 410)
-        session.seen = time.monotonic()
+            raise UnusableRequest("This visit has ended.", 410)
         return session
 
-    def check_room(self, more: int) -> None:
-        if sum(session.size for session in self._open.values()) + more > SERVER_BYTES:
+    def check_space(self, more: int) -> None:
+        if sum(session.size for session in self) + more > SERVER_BYTES:
             raise UnusableRequest("The server's store is full. Please try again later.", 507)
-
-    def end(self, secret: str) -> None:
-        if session := self._open.pop(secret, None):
-            session.end()
 
     def expire(self) -> None:
         for secret, session in list(self._open.items()):
-            if time.monotonic() - session.seen > IDLE_SECONDS:
-                self.end(secret)
+            if time.monotonic() > session.expires:
+                del self._open[secret]
+                session.end()
+                self.on_end(session)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covid_models.errors import RefusedFilm
+from covid_models.errors import LateralFilm, RefusedFilm
 from covid_models.imaging.chest import Chest
 from covid_models.imaging.film import Film
 from covid_models.imaging.geometry import Box, bounds, posed, resize, shrink, standardise
@@ -55,8 +55,8 @@ class ChestDetector:
         self._scout, self.limits, self._probes = scout, config["limits"], config.get("probes", {})
 
     def find(self, film: Film) -> Chest:
-        if film.modality in OTHER_MODALITIES:
-            name = OTHER_MODALITIES[film.modality]
+        if film.study.modality in OTHER_MODALITIES:
+            name = OTHER_MODALITIES[film.study.modality]
             raise RefusedFilm(f"{NOT_A_CHEST}: its DICOM header says it is {name}.")
         if max(film.pixels.shape) > MAX_ASPECT * min(film.pixels.shape):
             raise RefusedFilm(f"{NOT_A_CHEST}: it is a long, narrow strip.")
@@ -64,7 +64,8 @@ class ChestDetector:
         if reason := self._refusal(chest, seen):
             # A ripple hides the chest from the scout, and is then the better explanation.
             rippled = moire(chest.pixels) > LIMITS.moire
-            raise RefusedFilm(f"{reason} {WARNINGS['moire']}" if rippled else reason)
+            error = LateralFilm if KINDS[seen.kinds.argmax()] == "lateral" else RefusedFilm
+            raise error(f"{reason} {WARNINGS['moire']}" if rippled else reason)
         return chest
 
     def _refusal(self, chest: Chest, seen: DetectorOutput) -> str:

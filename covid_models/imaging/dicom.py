@@ -14,15 +14,15 @@ import pydicom
 from pydicom import uid
 from pydicom.valuerep import DA, TM
 
-from covid_models.errors import RefusedFilm, UnreadableFilm
+from covid_models.errors import NotAFilm, RefusedFilm, UnreadableFilm
 from covid_models.imaging.dicom_pixels import grey_pixels
-from covid_models.imaging.film import MAX_PIXELS, Film, check_size
+from covid_models.imaging.film import MAX_PIXELS, Film, Study, check_size
 
 # pydicom quotes header values, names among them, when it complains about them.
 logging.getLogger("pydicom").setLevel(logging.CRITICAL + 1)
 warnings.filterwarnings("ignore", module=r"pydicom(\.|$)")
 
-_PATIENT_KEY = secrets.token_bytes(16)
+_KEY = secrets.token_bytes(16)
 _GROUPS_IN_USE = (0x0008, 0x0010, 0x0018, 0x0020, 0x0028, 0x2050)
 _SPACINGS = ("PixelAspectRatio", "PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing")
 MAX_PIXEL_ASPECT = 4  # beyond this, the header is wrong
@@ -32,9 +32,9 @@ def read_dicom(data: bytes) -> Film:
     dataset = pydicom.dcmread(io.BytesIO(data), force=True)
     _drop_unusable_elements(dataset)
     if not any(dataset.get(f"{kind}PixelData") for kind in ("", "Float", "DoubleFloat")):
-        raise UnreadableFilm(
-            "The DICOM file has no pixels: it is a report or an index, or it is cut off."
-        )
+        cause = "The DICOM file has no pixels: it is a report or an index, or it is cut off."
+        # Only an image states its rows.
+        raise UnreadableFilm(cause) if "Rows" in dataset else NotAFilm(cause, is_dicom=True)
     if (frames := int(dataset.get("NumberOfFrames") or 1)) > 1:
         raise UnreadableFilm(f"The DICOM file has {frames} frames. Save one film a file.")
     check_size(dataset.Columns, dataset.Rows)
@@ -49,16 +49,23 @@ def read_dicom(data: bytes) -> Film:
     pixels, corrections = _in_standard_orientation(
         _with_square_pixels(grey_pixels(dataset), dataset), dataset
     )
+    return Film(pixels, _study(dataset), corrections)
+
+
+def _study(dataset: pydicom.Dataset) -> Study:
+    def hashed(keyword: str) -> str:
+        value = str(dataset.get(keyword, "")).encode(errors="replace")
+        return hashlib.blake2b(value, key=_KEY, digest_size=8).hexdigest() if value else ""
+
     view = str(dataset.get("ViewPosition", "")).upper()
-    taken, time_of_day = _when(dataset)
-    return Film(
-        pixels,
-        modality=str(dataset.get("Modality", "")),
-        projection=view if view in ("AP", "PA") else "",
-        taken=taken,
-        time_of_day=time_of_day,
-        patient=_patient(dataset),
-        corrections=corrections,
+    return Study(
+        str(dataset.get("Modality", "")),
+        view if view in ("AP", "PA") else "",
+        *_when(dataset),
+        accession=str(dataset.get("AccessionNumber", ""))[:64],
+        patient=hashed("PatientID"),
+        id=hashed("StudyInstanceUID"),
+        image=hashed("SOPInstanceUID"),
     )
 
 
@@ -120,8 +127,3 @@ def _when(dataset: pydicom.Dataset) -> tuple[date | None, time | None]:
                 hour.hour, hour.minute, hour.second
             )
     return None, None
-
-
-def _patient(dataset: pydicom.Dataset) -> str:
-    patient = str(dataset.get("PatientID", "")).encode()
-    return hashlib.blake2b(patient, key=_PATIENT_KEY, digest_size=8).hexdigest() if patient else ""

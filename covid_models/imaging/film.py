@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, time
 
 import numpy as np
@@ -15,16 +15,25 @@ MIN_SIDE = 64
 NO_MEMORY = "There is too little free memory to read the file. Close other programs and try again."
 
 
-@dataclass(frozen=True, eq=False)
-class Film:
-    """8-bit grey pixels, and the few DICOM facts that the product uses."""
+@dataclass(frozen=True)
+class Study:
+    """The few DICOM facts that the product uses. A picture of another format has none."""
 
-    pixels: np.ndarray
     modality: str = ""
     projection: str = ""
     taken: date | None = None
-    patient: str = ""  # a keyed hash: tells patients apart within one process, names nobody
     time_of_day: time | None = None
+    accession: str = field(default="", repr=False)
+    # Keyed hashes: they tell patients, studies and images apart within one process, and name none.
+    patient: str = ""
+    id: str = ""
+    image: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Film:
+    pixels: np.ndarray  # 8-bit grey
+    study: Study = Study()
     corrections: tuple[str, ...] = ()  # sentences on what the header had the reader put right
 
 

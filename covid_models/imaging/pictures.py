@@ -19,7 +19,7 @@ import imagesize
 import numpy as np
 from PIL import ExifTags, Image
 
-from covid_models.errors import UnreadableFilm
+from covid_models.errors import NotAFilm, UnreadableFilm
 from covid_models.imaging.film import MIN_SIDE, check_size
 from covid_models.imaging.tones import to_grey
 
@@ -77,12 +77,8 @@ def _decoder(data: bytes) -> Callable[[bytes], np.ndarray]:
         return partial(getattr(imagecodecs, f"{kind}_decode"), index=0)
     if kind:
         name = kind.upper()
-        raise UnreadableFilm(
-            f"The file is a {name}, which is not read. Save the film as {FORMATS}."
-        )
-    raise UnreadableFilm(
-        f"The file is not an image, or its header is damaged or cut off. Use {FORMATS}."
-    )
+        raise NotAFilm(f"The file is a {name}, which is not read. Save the film as {FORMATS}.")
+    raise NotAFilm(f"The file is not an image, or its header is damaged or cut off. Use {FORMATS}.")
 
 
 def _size(data: bytes) -> tuple[int, int]:

@@ -9,6 +9,11 @@ from covid_models.imaging.film import MAX_BYTES, Film, check_length, decoding
 from covid_models.imaging.pictures import read_picture
 
 Source = str | os.PathLike[str] | bytes | BinaryIO | Film
+SUFFIXES = {
+    f".{suffix}"
+    for suffixes in ("png jpg jpeg jfif tif tiff bmp webp", "gif avif heic jp2 j2k", "dcm dicom")
+    for suffix in suffixes.split()
+}
 
 
 def read_film(source: Source) -> Film:
@@ -35,6 +40,14 @@ def is_dicom(start: bytes) -> bool:
     The second test finds those saved without a preamble, which open with group 2 or 8.
     """
     return start[128:132] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00")
+
+
+def looks_like_a_film(path: Path) -> bool:
+    """For picking films out of a folder. DICOM files often have no suffix."""
+    if path.suffix.lower() in SUFFIXES or not path.is_file():
+        return path.suffix.lower() in SUFFIXES
+    with path.open("rb") as file:
+        return is_dicom(file.read(132))
 
 
 def _read_bytes(source: str | os.PathLike[str] | bytes | BinaryIO) -> bytes:

@@ -34,13 +34,21 @@ def convolution_backward(
     return back, None, None
 
 
+def max_pool_backward(gradient: Tensor, x: Tensor, *layout: Any) -> Tensor:
+    winners = layout[-1].flatten(2)
+    return torch.zeros_like(x).flatten(2).scatter_add(2, winners, gradient.flatten(2)).view_as(x)
+
+
 def _in_forward_terms() -> dict[Any, Any]:
     """OpenVINO knows no gradients, so Grad-CAM's are spelt out in ordinary operations."""
     known = torch.export.default_decompositions()
     steps = {op: known[op] for op in known.keys() if "backward" in str(op)}  # noqa: SIM118
     for op in (aten.log_sigmoid_forward.default, aten.logsumexp.default):
         steps[op] = known[op]
-    return steps | {aten.convolution_backward.default: convolution_backward}
+    return steps | {
+        aten.convolution_backward.default: convolution_backward,
+        aten.max_pool2d_with_indices_backward.default: max_pool_backward,
+    }
 
 
 def export(folder: Path) -> None:

@@ -35,7 +35,7 @@ def test_real_compressed_dicom(name, model):
 def test_content_decides_and_not_the_name(tmp_path, pixels):
     for name in ("IM0001", "film.jpg"):
         (tmp_path / name).write_bytes(films.dicom(pixels))
-        assert read_film(tmp_path / name).modality == "CR"
+        assert read_film(tmp_path / name).study.modality == "CR"
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB", "I;16"])
@@ -100,9 +100,9 @@ def test_a_bad_path_gets_its_cause(tmp_path):
 
 def test_a_film_keeps_no_name_or_id(pixels):
     film = read_film(io.BytesIO(films.dicom(pixels, StudyDate="20200314", ViewPosition="AP")))
-    assert (str(film.taken), film.projection) == ("2020-03-14", "AP")
+    assert (str(film.study.taken), film.study.projection) == ("2020-03-14", "AP")
     assert films.PATIENT_ID not in repr(film) and films.NAME not in repr(film)
-    assert film.patient != read_film(films.dicom(pixels, PatientID="another")).patient
+    assert film.study.patient != read_film(films.dicom(pixels, PatientID="another")).study.patient
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covid_eval.cases import Case, DataError, in_split
+from covid_eval.cases import Case, in_split
 from covid_eval.csv_io import read_table, write_table
 from covid_models import find_chest
+from covid_models.errors import DataError
 from covid_models.imaging.geometry import shrink
 from train.data import duplicates, splits
 from train.data.audit import audit

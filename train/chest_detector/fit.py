@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from covid_eval.cases import Case, DataError, in_split, read_mask
+from covid_eval.cases import Case, in_split, read_mask
 from covid_eval.metrics import dice
+from covid_models.errors import DataError
 from covid_models.imaging.chest import lung_mask
 from covid_models.imaging.detector import KINDS, scout_input
 from covid_models.imaging.reader import read_film

@@ -8,17 +8,13 @@ from pathlib import Path
 
 import pydicom
 
-from covid_eval.cases import NO_SOURCE, Case, DataError
+from covid_eval.cases import NO_SOURCE, Case
 from covid_eval.csv_io import read_table, read_text
 from covid_eval.spellings import COLUMNS, class_named, split_named
-from covid_models.imaging.reader import is_dicom
+from covid_models.errors import DataError
+from covid_models.imaging.reader import looks_like_a_film
 from covid_models.storage.folders import files_under
 
-PICTURES = {
-    f".{suffix}"
-    for suffixes in ("png jpg jpeg jfif tif tiff bmp webp", "gif avif heic jp2 j2k", "dcm dicom")
-    for suffix in suffixes.split()
-}
 MASKS = re.compile(r"(.*[ _-])?masks?", re.IGNORECASE)
 PATIENT_IN_NAME = re.compile(
     r"(?:person|patient|\bsub-s?)[ _-]?\d+|(?:normal2-)?\bim-\d+(?=-)", re.I
@@ -157,17 +153,10 @@ def _films_under(folder: Path) -> Iterator[Path]:
     for path in files_under(folder):
         if path.is_dir():
             raise DataError(f"{path} cannot be listed.")
-        if not any(map(MASKS.fullmatch, path.relative_to(folder).parts)) and (
-            path.suffix.lower() in PICTURES or _is_dicom(path)
+        if not any(map(MASKS.fullmatch, path.relative_to(folder).parts)) and looks_like_a_film(
+            path
         ):
             yield path
-
-
-def _is_dicom(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return is_dicom(file.read(132))
 
 
 def _patient(film: Path, name: str) -> str:

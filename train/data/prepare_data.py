@@ -4,7 +4,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from covid_eval.cases import Case, DataError
+from covid_eval.cases import Case
+from covid_models.errors import DataError
 
 from ..engine import distributed
 from ..engine.checkpoint import began_in_format_1

@@ -11,8 +11,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load, save
 from torch import Tensor
 
-from covid_eval.cases import DataError
 from covid_eval.plots import Curve
+from covid_models.errors import DataError
 from covid_models.networks.base import Backbone
 from covid_models.storage.files import replacing
 from covid_models.storage.tensors import with_current_names

@@ -15,8 +15,8 @@ from torch.utils.data import DataLoader, Dataset
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from covid_eval.cases import DataError
 from covid_eval.plots import Curve
+from covid_models.errors import DataError
 from covid_models.networks.base import Backbone
 from covid_models.runtime.device import best_device, on_device
 

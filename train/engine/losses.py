@@ -16,6 +16,7 @@ from covid_models.networks.base import NEUTRAL_ODDS, Network
 from covid_models.networks.logits import class_logits, evidence
 
 from ..recipes import Recipe
+from .distributed import sum_over_processes, world_size
 from .loop import Batch
 from .precision import low_precision
 
@@ -65,7 +66,10 @@ def loss_of(
 def _disagreement(features: Tensor, twins: Tensor, outputs: Tensor, twin_outputs: Tensor) -> Tensor:
     """Features give a signal at every place and channel, where outputs give only three."""
     # Measured against the features' own spread, so that shrinking them all gains nothing.
-    spread = torch.cat([features, twins]).var((0, 2, 3)).mean()
+    both = torch.cat([features, twins])
+    count = world_size() * both[:, 0].numel()
+    centred = both - sum_over_processes(both.sum((0, 2, 3), keepdim=True)) / count
+    spread = sum_over_processes(centred.square().sum((0, 2, 3))).mean() / (count - 1)
     answers = smooth_l1_loss(outputs, twin_outputs, beta=0.2)
     return (features - twins).square().mean() / spread + answers
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from covid_eval.cases import Case, DataError
+from covid_eval.cases import Case
+from covid_models.errors import DataError
 
 from .. import cross_validation
 from ..data.importers import read_cases

@@ -9,8 +9,8 @@ from huggingface_hub import CommitOperationAdd, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import validate_repo_id
 
-from covid_eval.cases import DataError
 from covid_models import load
+from covid_models.errors import DataError
 from covid_models.storage import store
 
 from . import cards
@@ -22,9 +22,8 @@ SPACE_FILES = (
     "requirements.txt",
     "LICENSE",
     "covid_app/**/*.py",
-    "covid_app/samples.csv",
-    "covid_app/static/*.js",
-    "covid_app/static/*.css",
+    "covid_app/cases.csv",
+    *(f"covid_app/ui/**/*.{suffix}" for suffix in ("css", "html", "js")),
     "covid_eval/**/*.py",
     "covid_models/**/*.py",
     "weights/LICENSE.md",
