@@ -4,7 +4,7 @@ openly licensed cases that are downloaded from their publishers."""
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -14,7 +14,7 @@ import httpx
 
 from covid_app.errors import UnusableRequest
 from covid_eval.csv_io import read_table
-from covid_eval.spellings import COLUMNS, class_named
+from covid_eval.spellings import COLUMNS, class_named, first_of
 from covid_models import RefusedFilm, UnreadableFilm
 from covid_models.errors import DataError
 from covid_models.imaging.film import MAX_BYTES
@@ -44,11 +44,11 @@ class Example:
     sha256: str = ""
 
 
-def read_cases(sheet: Path, folder: Path | None = None, first: int = 1) -> list[Example]:
+def read_cases(sheet: Path, folder: Path | None = None) -> list[Example]:
     """The films lie beside the sheet, or in `folder` under their hashes."""
     cases = []
-    for number, row in enumerate(read_table(sheet, COLUMNS["image"], COLUMNS["label"]), first):
-        file, label = (next(filter(None, map(row.get, COLUMNS[c])), "") for c in ("image", "label"))
+    for number, row in enumerate(read_table(sheet, COLUMNS["image"], COLUMNS["label"]), 1):
+        file, label = (first_of(row, c) for c in ("image", "label"))
         try:
             edges = [float(edge) for edge in row.get("box", "").replace(",", " ").split()]
             if len(edges) not in (0, 4) or not all(0 <= edge <= 1 for edge in edges):
@@ -56,10 +56,10 @@ def read_cases(sheet: Path, folder: Path | None = None, first: int = 1) -> list[
             day = float(row["day"]) if row.get("day") else None
             label = class_named(label)
         except ValueError as error:
-            raise UnusableRequest(f"Case {number - first + 1} of {sheet}: {error}") from None
+            raise UnusableRequest(f"Case {number} of {sheet}: {error}") from None
         path = folder / row["sha256"] if folder else sheet.parent / file.replace("\\", "/")
         if not folder and not path.is_file():
-            raise UnusableRequest(f"Case {number - first + 1} of {sheet}: {path} does not exist.")
+            raise UnusableRequest(f"Case {number} of {sheet}: {path} does not exist.")
         cases.append(
             Example(
                 f"Case {number}",
@@ -78,7 +78,9 @@ def read_cases(sheet: Path, folder: Path | None = None, first: int = 1) -> list[
 
 
 def published_cases(first: int = 1) -> list[Example]:
-    return read_cases(PUBLISHED, cache_folder() / "cases", first)
+    """In the order of their hashes: the sheet goes by diagnosis, which a number must not tell."""
+    cases = sorted(read_cases(PUBLISHED, cache_folder() / "cases"), key=lambda case: case.sha256)
+    return [replace(case, name=f"Case {number}") for number, case in enumerate(cases, first)]
 
 
 class Examples:

@@ -65,6 +65,8 @@ def running(
                 **page.appearance(),
             )
             warm.result()
+            if cases:
+                state.classroom.read_ahead()
             yield url, state
         finally:
             blocks.close(verbose=False)

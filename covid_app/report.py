@@ -4,22 +4,15 @@ import io
 import unicodedata
 from collections.abc import Mapping
 from datetime import date
-from functools import cache
-from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape
 
-import matplotlib
 from PIL import Image
 from reportlab import platypus
-from reportlab.lib.pagesizes import A4
-from reportlab.lib.styles import ParagraphStyle
-from reportlab.pdfbase import pdfmetrics
-from reportlab.pdfbase.ttfonts import TTFont
 
 from covid_app import performance, phrases
 from covid_app.errors import UnusableRequest
 from covid_app.maps import AGREEMENT, PREDICTED, Map, agreement_map, chosen_map
+from covid_eval import pdf
 from covid_models.ensemble import consensus
 from covid_models.explain.overlay import draw_overlay
 from covid_models.imaging.chest import Chest
@@ -29,23 +22,7 @@ from covid_models.prediction import GRAD_CAM, Explanation, Prediction
 
 MAX_IMPRESSION = 20_000  # characters
 FITS_ONE_PAGE = 1500, 20  # characters and lines of an impression; a longer one runs on
-MARGIN = 40
-WIDTH = A4[0] - 2 * MARGIN - 12
 PICTURE_SIDE = 700
-
-
-@cache
-def _font() -> TTFont:
-    font = TTFont("DejaVu", Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
-    pdfmetrics.registerFont(font)
-    return font
-
-
-def _text(words: str, size: float = 9, before: float = 2) -> platypus.Paragraph:
-    style = ParagraphStyle(
-        "", fontName=_font().fontName, fontSize=size, leading=size * 1.3, spaceBefore=before
-    )
-    return platypus.Paragraph(escape(words).replace("\n", "<br/>"), style)
 
 
 def write_report(
@@ -72,11 +49,11 @@ def write_report(
     said += [sentence for model in readings for sentence in phrases.about_model(model)]
     missed = (performance.findings_missed(model.stored.get("figures", {})) for model in readings)
     story = [
-        _text("Chest X-ray reading", 17),
-        _text(f"{phrases.NOT_FOR_DIAGNOSIS} Made on {date.today().isoformat()}."),
+        pdf.text("Chest X-ray reading", 17),
+        pdf.text(f"{phrases.NOT_FOR_DIAGNOSIS} Made on {date.today().isoformat()}."),
         platypus.Spacer(0, 8),
         _pictures(chest, maps, whole),
-        _text(
+        pdf.text(
             " ".join(
                 [
                     "From violet (weak) to yellow (strong).",
@@ -85,22 +62,16 @@ def write_report(
             ),
             8,
         ),
-        _text("Results", 12, 10),
+        pdf.text("Results", 12, 10),
         _results(readings, agreed),
-        _text(" ".join(dict.fromkeys([*said, *phrases.burden(chest)]))),
-        _text("Reader's impression", 12, 10),
-        _text(impression or "None given."),
-        _text("Limits", 12, 10),
-        _text(" ".join([*phrases.LIMITS, max(missed, key=len), phrases.EXTENT_LIMITS]), 8),
+        pdf.text(" ".join(dict.fromkeys([*said, *phrases.burden(chest)]))),
+        pdf.text("Reader's impression", 12, 10),
+        pdf.text(impression or "None given."),
+        pdf.text("Limits", 12, 10),
+        pdf.text(" ".join([*phrases.LIMITS, max(missed, key=len), phrases.EXTENT_LIMITS]), 8),
     ]
-    pdf = io.BytesIO()
-    margins: dict[str, Any] = {
-        f"{side}Margin": MARGIN for side in ("left", "right", "top", "bottom")
-    }
-    page = platypus.SimpleDocTemplate(pdf, pagesize=A4, title="Chest X-ray reading", **margins)
     short = len(impression) <= FITS_ONE_PAGE[0] and impression.count("\n") < FITS_ONE_PAGE[1]
-    page.build([platypus.KeepInFrame(0, 0, story, mode="shrink")] if short else story)
-    return pdf.getvalue()
+    return pdf.document("Chest X-ray reading", story, one_page=short)
 
 
 def _checked(impression: str) -> str:
@@ -110,7 +81,7 @@ def _checked(impression: str) -> str:
             f"The impression is too long: the limit is {MAX_IMPRESSION:,} characters."
         )
     for character in "".join(lines):
-        if ord(character) not in _font().face.charToGlyph:
+        if not pdf.can_print(character):
             raise UnusableRequest(
                 f"The report cannot print {character!r}. Its font has Latin, Greek and Cyrillic."
             )
@@ -125,9 +96,9 @@ def _pictures(chest: Chest, maps: Mapping[str, Map], whole: bool) -> platypus.Ta
         overlay = plain if shown.heat is None else draw_overlay(film, shown.heat, shown.box, 0.6)
         pictures.append((f"{title}. {shown.caption}", overlay))
     columns = 2 if len(pictures) in (2, 4) else 3
-    side = WIDTH / columns
+    side = pdf.WIDTH / columns
     cells: list[Any] = [
-        [_image(picture, Box() if whole else _lung_box(chest), side - 8), _text(caption, 8)]
+        [_image(picture, Box() if whole else _lung_box(chest), side - 8), pdf.text(caption, 8)]
         for caption, picture in pictures
     ]
     cells += [""] * (-len(cells) % columns)
@@ -156,11 +127,4 @@ def _results(readings: Mapping[Model, Explanation], agreed: Prediction | None) -
     more += [["", phrases.headline(agreed)]] if agreed else []
     rows = [[a[0], *b, *a[1:]] for a, b in zip(phrases.table(readings, agreed), more, strict=True)]
     figures = len(rows[0]) - 3
-    return platypus.Table(
-        [[_text(cell, 7.5) for cell in cells] for cells in rows],
-        [WIDTH * share for share in (0.14, 0.14, 0.24, *[0.48 / figures] * figures)],
-        style=[
-            ("LINEBELOW", (0, 0), (-1, -1), 0.4, "#bbbbbb"),
-            ("VALIGN", (0, 0), (-1, -1), "TOP"),
-        ],
-    )
+    return pdf.table(rows, [0.14, 0.15, 0.23, *[0.48 / figures] * figures])

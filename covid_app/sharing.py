@@ -1,15 +1,17 @@
 """Letting other people in: the password, the tunnel, and the link as a QR code."""
 
 import ipaddress
+import os
 import re
 import secrets
 import socket
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import psutil
 import segno
 
 VIRTUAL = re.compile("docker|br-|veth|virbr|vmnet|vbox|u?tun|bridge", re.IGNORECASE)  # networks
+KEY = "key"  # the query parameter that signs a guest in
 USER = "guest"
 # No letters or digits that look alike: an audience copies this from a slide.
 ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
@@ -45,6 +47,8 @@ def open_tunnel(host: str, port: int) -> str | None:
 
 def network_link(host: str, port: int) -> str:
     """Nobody can browse to "every address", and few phones can look up this machine's name."""
+    if space := os.environ.get("SPACE_HOST"):
+        return f"https://{space}/"
     if host in ("0.0.0.0", "::", "[::]"):
         up = [
             name
@@ -63,9 +67,10 @@ def network_link(host: str, port: int) -> str:
     return f"http://{host}:{port}/"
 
 
-def signing_in(link: str, password: str | None) -> str:
-    """The link for a QR code, with which a guest needs to type nothing."""
-    return f"{link}?key={password}" if password else link
+def signing_in(link: str, password: str | None, more: dict[str, str] | None = None) -> str:
+    """A link with which nobody needs to type the password, as for a QR code."""
+    query = urlencode(({KEY: password} if password else {}) | (more or {}))
+    return f"{link}?{query}" if query else link
 
 
 def announce(link: str | None, password: str | None) -> None:

@@ -3,8 +3,8 @@
 from datetime import time
 from pathlib import PurePath
 
+from covid_eval.validation.matching import Item
 from covid_models.errors import LateralFilm, NotAFilm, RefusedFilm, UnreadableFilm
-from covid_models.imaging.film import Study
 from covid_models.imaging.reader import SUFFIXES
 
 SAME_STUDY = "Another frontal film of the same study is read in its place."
@@ -21,10 +21,15 @@ def reason_to_set_aside(name: str, error: RefusedFilm | UnreadableFilm) -> str:
     return ""
 
 
-def is_better_frontal(one: Study, other: Study) -> bool:
+def keep_one_a_study(frontals: dict[str, Item], film: Item) -> None:
+    """`frontals` holds the film that stands for each study so far. The other is set aside."""
+    if film.status != "ok" or not film.study.id:
+        return
+    if (other := frontals.setdefault(film.study.id, film)) is not film:
+        aside, frontals[film.study.id] = sorted((film, other), key=_rank)
+        aside.status, aside.reason = "set aside", SAME_STUDY
+
+
+def _rank(film: Item) -> tuple[bool, time, str]:
     """PA before AP, and then the later film, since a repeat replaces a failed exposure."""
-
-    def rank(study: Study) -> tuple[bool, time, str]:
-        return study.projection == "PA", study.time_of_day or time(), study.image
-
-    return rank(one) > rank(other)
+    return film.study.projection == "PA", film.study.time_of_day or time(), film.name

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix, roc_curve
 
 from covid_eval import metrics
+from covid_eval.cases import LABELS
 from covid_eval.scoring import Scored
 from covid_eval.summary import Table
 
@@ -21,19 +22,18 @@ def draw_plots(
     table = Table(records, classes)
     figure = Figure((9.5, 8), layout="constrained")
     confusion, roc, reliability, learning = figure.subplots(2, 2).flat
-    _confusion(confusion, table, name)
+    truth = np.where(table.known, table.truth, table.label)
+    draw_confusion(confusion, truth, table.called, f"Confusion matrix, {name}")
     _roc(roc, table)
     _reliability(reliability, table)
     _learning(learning, curve)
     figure.savefig(path, dpi=90, metadata={"Software": None})
 
 
-def _confusion(axes: Axes, t: Table, name: str) -> None:
-    rows = [*t.classes, *sorted(set(t.label[~t.known].tolist()))]
-    columns = [*t.classes, *sorted(set(t.called.tolist()) - set(t.classes))]
-    truth = np.where(t.known, t.truth, t.label)
-    names = list(dict.fromkeys(rows + columns))
-    counts = confusion_matrix(truth, t.called, labels=names)
+def draw_confusion(axes: Axes, truth: np.ndarray, called: np.ndarray, title: str) -> None:
+    names = list(dict.fromkeys([*LABELS, *called.tolist()]))
+    rows, columns = ([name for name in names if name in part] for part in (truth, called))
+    counts = confusion_matrix(truth, called, labels=names)
     counts = counts[np.ix_([names.index(r) for r in rows], [names.index(c) for c in columns])]
     shares = counts / counts.sum(1, keepdims=True).clip(1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
@@ -43,7 +43,7 @@ def _confusion(axes: Axes, t: Table, name: str) -> None:
     axes.set_xticks(range(len(columns)), columns)
     axes.set_yticks(range(len(rows)), rows)
     axes.set(xlabel="called", ylabel="truth")
-    axes.set_title(f"Confusion matrix, {name}", parse_math=False)
+    axes.set_title(title, parse_math=False)
 
 
 def _roc(axes: Axes, t: Table) -> None:

@@ -9,7 +9,7 @@ CLASSES = {
     "pneumonia": "pneumonia viralpneumonia bacterialpneumonia pneumoniaviral pneumoniabacterial "
     "viral bacterial virus bacteria lungopacity otherpneumonia noncovidpneumonia",
     "covid": "covid covid19 sarscov2 covidpneumonia covid19pneumonia covidpositive",
-    "other": "other tuberculosis tb",
+    "other": "other otherdisease tuberculosis tb",
     "non-covid": "noncovid noncovid19 notcovid nocovid covidnegative",
 }
 SPLITS = {"train": "train training", "val": "val valid validation dev", "test": "test testing"}
@@ -32,11 +32,24 @@ def _meaning(name: str, spellings: dict[str, str]) -> str | None:
     return next(known, None)
 
 
+def class_meant(name: str) -> str | None:
+    """Punctuation means nothing, except at the end: "COVID-" is negative, and "COVID?" is unknown."""
+    label = _meaning(name, CLASSES)
+    if re.search(r"[-\u2212\u2013]\W*$", name):
+        return "non-covid" if label == "covid" else None
+    return None if re.search(r"[?/]|^\W*-", name) else label
+
+
 def class_named(name: str) -> str:
-    if label := _meaning(name, CLASSES):
+    if label := class_meant(name):
         return label
     raise DataError(f"Unknown class {name!r}. Rename it to one of: {', '.join(CLASSES)}.")
 
 
 def split_named(name: str) -> str | None:
     return _meaning(name, SPLITS)
+
+
+def first_of(row: dict[str, str], column: str) -> str:
+    """A row's cell for one of COLUMNS, under whichever spelling it has."""
+    return next(filter(None, map(row.get, COLUMNS[column])), "")

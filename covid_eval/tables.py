@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from covid_models.storage import store
+from covid_models.terminal import printable
 
 Figures = dict[str, Any]
 
@@ -66,6 +67,13 @@ def as_text(words: str) -> str:
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [head, ["---"] * len(head), *rows]
     return "\n".join(f"| {' | '.join(as_text(str(cell)) for cell in line)} |" for line in lines)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """For a terminal."""
+    cells = [[*map(printable, row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def at(figures: Figures, path: str) -> Any:

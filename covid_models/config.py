@@ -9,7 +9,7 @@ import numpy as np
 
 from covid_models.errors import UnusableWeights
 from covid_models.imaging.preparation import Preparation
-from covid_models.networks import NETWORKS, Listing
+from covid_models.networks import NETWORKS, Listing, listing_of
 from covid_models.outputs import (
     CLASS_SETS,
     CLASSES,
@@ -34,12 +34,14 @@ class Calibration:
     confident: float = 0.0  # the probability that a firm call needs, where `firm` names none
     strong_heat: float = 1.0  # the Grad-CAM value that is drawn at full heat
     firm: dict[str, float] = field(default_factory=dict)  # by class, and for PATTERN
+    covid_shift: float = 0.0  # added to the log odds of COVID-19 by a local calibration
 
     def __post_init__(self) -> None:
         numbers = [
             *self.scale,
             *self.shift,
             self.confident,
+            self.covid_shift,
             self.strong_heat,
             *dict(self.firm).values(),
         ]
@@ -60,7 +62,11 @@ class Config:
 
     def __post_init__(self) -> None:
         for what, value, known in [
-            ("architecture", self.architecture, tuple(NETWORKS)),
+            (
+                "architecture",
+                self.architecture,
+                (self.architecture,) if listing_of(self.architecture) else (*NETWORKS, "timm/NAME"),
+            ),
             ("class list", self.classes, CLASS_SETS),
             ("output", self.output, OUTPUTS if self.classes == CLASSES else ("softmax",)),
             ("pooling", self.pooling, POOLINGS if self.output == "two-question" else ("mean",)),
@@ -86,20 +92,27 @@ class Config:
 
     @property
     def listing(self) -> Listing:
-        return NETWORKS[self.architecture]
+        return listing_of(self.architecture) or NETWORKS[self.architecture]
 
     @property
     def thresholds(self) -> dict[str, float]:
         calibration = self.calibration
         return dict.fromkeys([*self.classes, PATTERN], calibration.confident) | calibration.firm
 
+    @property
+    def class_shift(self) -> list[float]:
+        return [self.calibration.covid_shift * (name == "covid") for name in self.classes]
+
     def probabilities(self, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From (films, outputs), the calibrated chances of each class and of "abnormal"."""
         outputs = outputs * np.array(self.calibration.scale) + self.calibration.shift
-        return softmax(class_logits(outputs, self.output)), np.exp(log_sigmoid(outputs[:, -1]))
+        logits = class_logits(outputs, self.output) + self.class_shift
+        return softmax(logits), np.exp(log_sigmoid(outputs[:, -1]))
 
     def build(self) -> "Network":
-        network = self.listing.build(output_count(self.output, self.classes), self.pooling)
+        network = self.listing.build(
+            output_count(self.output, self.classes), self.pooling, self.preparation.size
+        )
         if self.last_block:
             network.unfreeze_last_block()
         return network

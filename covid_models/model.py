@@ -21,6 +21,8 @@ from covid_models.scout import find_chest
 from covid_models.storage import hub, store
 
 if TYPE_CHECKING:
+    from torch import Tensor, nn
+
     from covid_models.networks.base import Network
 
 
@@ -50,7 +52,13 @@ class Model:
     def fingerprint(self) -> str:
         """Unlike the version, this also tells two calibrations of the same weights apart."""
         calibration = self.config.calibration
-        parts = self.version, calibration.scale, calibration.shift, self.config.thresholds
+        parts = (
+            self.version,
+            calibration.scale,
+            calibration.shift,
+            calibration.covid_shift,
+            self.config.thresholds,
+        )
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
     @cached_property
@@ -60,12 +68,34 @@ class Model:
 
         return stored_network(self.folder)
 
-    def predict(self, film: Source | Chest) -> Prediction:
-        """Raises UnreadableFilm or RefusedFilm, each with its reason."""
-        return self.explain(film).prediction()
+    def predict(self, film: Source) -> Any:
+        """A Prediction; for a list of films or a batch, a list of them.
 
-    def explain(self, film: Source | Chest, target: str | None = None) -> Explanation:
-        """The prediction, with Grad-CAM for the class `target`, or else for the predicted one."""
+        Raises UnreadableFilm or RefusedFilm, each with its reason.
+        """
+        return [*map(self.predict, film)] if _is_batch(film) else self.explain(film).prediction()
+
+    def prepare(self, film: Source) -> "Tensor":
+        """The network's input: (1, side, side)."""
+        import torch
+
+        return torch.from_numpy(self.config.preparation(find_chest(film)))
+
+    def module(self) -> "nn.Module":
+        """From a batch of prepared films to calibrated class logits. Each call makes a new one."""
+        from covid_models.runtime.inference import stored_network
+        from covid_models.runtime.module import Calibrated
+
+        return Calibrated(stored_network(self.folder).requires_grad_(), self.config)
+
+    def features(self, film: Source) -> "Tensor":
+        """The trunk's last features, averaged over the film."""
+        return self.network.forward_features(self.prepare(film)[None]).mean((0, 2, 3))
+
+    def explain(self, film: Source, target: str | None = None) -> Any:
+        """An Explanation, or a list of them, with Grad-CAM for `target` or the predicted class."""
+        if _is_batch(film):
+            return [self.explain(one, target) for one in film]
         if target is not None and target not in self.classes:
             raise ValueError(
                 f"No class is named {target!r}. Choose from: {', '.join(self.classes)}."
@@ -106,6 +136,12 @@ class Model:
         # As strong at its peak as the Grad-CAM that it sharpens.
         guided = (guided / max(float(np.percentile(guided, 99.5)), 1e-12)).clip(0, 1) * heat.max()
         return replace(explanation, grids=explanation.grids | {GUIDED: guided})
+
+
+def _is_batch(films: Any) -> bool:
+    shape = getattr(films, "shape", ())
+    stacked = len(shape) == 4 or (len(shape) == 3 and min(shape[0], shape[2]) > 4)
+    return isinstance(films, list | tuple) or stacked
 
 
 def load(name: str | os.PathLike[str] = "dam-net", revision: str | None = None) -> Model:

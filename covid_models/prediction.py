@@ -1,5 +1,7 @@
 """What a reading returns."""
 
+import base64
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -81,6 +83,12 @@ class Prediction:
         covid = self.probabilities["covid"]
         return covid / max(covid + self.probabilities["pneumonia"], 1e-30)
 
+    def _repr_html_(self) -> str:
+        """How a notebook shows it."""
+        shares = ", ".join(f"{name} {p:.0%}" for name, p in self.probabilities.items())
+        doubt = f" (uncertain: {self.doubt})" if self.doubt else ""
+        return f"<p><b>{self.label}</b>{doubt}: {shares}. {' '.join(self.corrections + self.warnings)}</p>"
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "label": self.label,
@@ -98,6 +106,12 @@ class Explanation(Prediction):
     chest: Chest = field(repr=False)
     box: Box = field(repr=False)  # what the network saw, within the upright film
     grids: dict[str, np.ndarray] = field(repr=False)  # by class or attention name, over `box`
+
+    def _repr_html_(self) -> str:
+        (picture := self.overlay()).thumbnail((512, 512))
+        picture.save(file := io.BytesIO(), "JPEG", quality=90)
+        source = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+        return f'{super()._repr_html_()}<img alt="Grad-CAM for {self.target}" src="{source}">'
 
     def prediction(self) -> Prediction:
         """The figures alone, which keep no film in memory."""

@@ -3,12 +3,12 @@ import shutil
 from pathlib import Path
 
 import films
-import httpx
 import numpy as np
 import pytest
 from hypothesis import settings
 from PIL import Image
 from quick import fit_quickly
+from visitors import Browsing, Visitor
 
 import covid_models
 from covid_app.launch import running
@@ -58,8 +58,19 @@ def models():
 
 
 @pytest.fixture(scope="session")
-def server():
-    with running() as (url, state):
+def cases(tmp_path_factory, pixels):
+    """A lecturer's sheet, whose file names give the answers away."""
+    folder = tmp_path_factory.mktemp("cases")
+    for number, name in enumerate(["zebra-covid", "zebra-normal"]):
+        (folder / f"{name}.png").write_bytes(films.picture(pixels[10 * number :]))
+    rows = ["file,label,note,box", "zebra-covid.png,COVID-19,Zebra <b>note</b>,0 0 1 1"]
+    (folder / "cases.csv").write_text("\n".join([*rows, "zebra-normal.png,normal,,"]))
+    return folder / "cases.csv"
+
+
+@pytest.fixture(scope="session")
+def server(cases):
+    with running(cases=cases) as (url, state):
         yield url, state
 
 
@@ -68,14 +79,12 @@ def new_visitor(server):
     clients = []
 
     def begin():
-        client = httpx.Client(base_url=f"{server[0]}cxr/", timeout=120)
-        client.headers["x-visit"] = client.post("visit").json()["secret"]
-        clients.append(client)
-        return client
+        clients.append(Visitor(server[0]))
+        return clients[-1]
 
     yield begin
     for client in clients:
-        client.delete("visit")
+        server[1].sessions[client.secret].expires = 0
         client.close()
 
 
@@ -85,9 +94,16 @@ def browser():
 
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def new_page(browser, server, models):
+    """Each page is a browser of its own. Any script error or outside request fails the test."""
+    with Browsing(browser, server[0]) as browsing:
+        yield browsing.new_page
 
 
 @pytest.fixture(scope="session")

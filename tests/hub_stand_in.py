@@ -12,6 +12,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.commits, self.blobs, self.broken = {}, {}, {}, False
+        self.creating = 0  # the status with which making a repo is refused
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -38,6 +39,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/api/repos/create":
             repo = f"{asked['organization']}/{asked['name']}"
             private = asked.get("private", asked.get("visibility") == "private")
+            if hub.creating:
+                return self.reply({}, hub.creating)
             status = 409 if repo in hub.repos else 200
             hub.repos.setdefault(repo, private)
             return self.reply({"url": f"{hub.url}/{repo}"}, status)
@@ -65,6 +68,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server
         if found := re.fullmatch(r"/api/\w+/([^/]+/[^/?]+)", self.path):
+            if found[1] not in hub.repos:
+                return self.reply({}, 404, {"X-Error-Code": "RepoNotFound"})
             return self.reply({"id": found[1], "private": hub.repos[found[1]]})
         found = re.fullmatch(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", self.path)
         if not found or found[1] not in hub.repos:

@@ -12,7 +12,7 @@ SERVE = """
 import httpx, covid_models
 from covid_app.launch import running
 with running() as (url, _):
-    routes = ("cxr/static/viewer.js", "cxr/models/0/plots", "cxr/setup")
+    routes = ("", "theme.css", "cxr/examples/0")
     print(covid_models.store.SHIPPED, *(httpx.get(url + route).status_code for route in routes))
 """
 

@@ -1,6 +1,8 @@
 """docs/results.md, written from recorded figures so that none is typed by hand."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,39 +18,103 @@ from train.papers.definitions import PAPERS, Paper
 DOCS = Path(__file__).parents[1] / "docs"
 RECORDED = DOCS / "figures"  # the figures.json of runs whose weights are not shipped
 TEMPLATE = Path(__file__).with_name("results.template.md")
-EXTERNAL = (
-    "Normal called normal",
-    "Normal called COVID-19",
-    "Other disease called normal, and not uncertain",
+TEST = (
+    "Accuracy",
+    "COVID-19 sensitivity",
+    "COVID-19 specificity",
+    "COVID-19 AUC",
+    "AUC, COVID-19 v other pneumonia, in sources with both",
+    "Expected calibration error",
 )
-TRIALS = {
-    "val": (
-        "Accuracy",
-        "COVID-19 sensitivity",
-        "COVID-19 called normal",
-        "Hottest point in a lesion",
-    ),
-    "left-out": ("Normal called normal", "COVID-19 sensitivity", "COVID-19 called normal"),
-}
+FIRM = (
+    "Films not uncertain",
+    "Accuracy when not uncertain",
+    "COVID-19 called normal",
+    "COVID-19 called normal, and not uncertain",
+)
+STEADY = tuple(
+    name for name, (path, _) in tables.HEADLINES.items() if "steadiness" in path or "gap" in path
+)
+CASE_REPORTS = ("radiopaedia", "eurorad", "literature")
 
 
 def write_results() -> None:
     shipped = {NETWORKS[name].title: _stored(store.SHIPPED / name) for name in store.MODELS}
+    every = shipped | {"Consensus": _stored(ensemble.FOLDER)}
+
+    def side_by_side(rows: dict[str, Callable[[Figures], str]]) -> str:
+        return tables.table(
+            ["", *every], [[name, *map(cell, every.values())] for name, cell in rows.items()]
+        )
+
+    def headlines(path: str, *names: str, prefix: str = "") -> dict[str, Callable[[Figures], str]]:
+        return {prefix + name: partial(_headline, path, name) for name in names}
+
+    unseen = headlines(
+        "external",
+        "Normal called normal",
+        "Normal called COVID-19",
+        "Other disease called normal, and not uncertain",
+    )
+    for site in ("montgomery", "pakistan"):
+        names = (
+            "Normal called normal",
+            "Accuracy when not uncertain",
+            "Other disease called COVID-19",
+        )
+        unseen |= headlines(f"external.sources.{site}", *names, prefix=f"{site.title()}: ")
+    findings = every["DAM-Net"]["test-2"]["findings"]
+    other = headlines(
+        "test-2",
+        "Disease unlike pneumonia called one, and not uncertain",
+        "Other disease called normal, and not uncertain",
+        "AUC of abnormal, other v normal",
+    )
+    other |= {
+        f"Seen as abnormal: {name} ({figure['films']} films)": partial(
+            _shown, f"test-2.findings.{name}"
+        )
+        for name, figure in findings.items()
+    }
     parts = {
         "method": tables.METHOD,
-        "shipped": _side_by_side(shipped | {"Consensus": _stored(ensemble.FOLDER)}),
-        "comparison": _side_by_side(_recorded("compared")),
-        "trials": _trials(_recorded("trials"), "val", "left-out"),
-        "heads": _trials(_recorded("vgg16"), "val"),
+        "test": side_by_side(headlines("test", *TEST)),
+        "firm": side_by_side(
+            headlines("test", *FIRM)
+            | {
+                "Other pneumonia from case reports and journals called COVID-19, and not uncertain": _case_reports
+            }
+        ),
+        "external": side_by_side(unseen),
+        "other": side_by_side(other),
+        "steady": side_by_side(headlines("test", *STEADY)),
+        "control": headline(_run(RECORDED / "control.json")["figures"]["test"], "Accuracy"),
         "pointing": _pointing(shipped),
-        "scout": tables.scout(_stored(store.SHIPPED / "scout")),
-        "non_chests": tables.scout(
-            {k: v for k, v in _run(RECORDED / "scout.json")["figures"].items() if "efused" in k}
+        "scout": tables.scout(_stored(store.SCOUT)),
+        "unseen_kinds": tables.scout(
+            {
+                k: v
+                for k, v in _run(RECORDED / "scout.json")["figures"].items()
+                if "lateral" in k or "knee" in k
+            }
         ),
         "papers": _papers(),
     }
     text = TEMPLATE.read_text(encoding="utf-8").format(**parts)
     (DOCS / "results.md").write_text(text, encoding="utf-8")
+
+
+def _headline(path: str, name: str, figures: Figures) -> str:
+    return headline(at(figures, path), name)
+
+
+def _shown(path: str, figures: Figures) -> str:
+    return shown(at(figures, path))
+
+
+def _case_reports(figures: Figures) -> str:
+    each = [figures["test"]["sources"][name]["pneumonia_firmly_covid"] for name in CASE_REPORTS]
+    return f"{sum(round(f['value'] * f['films']) for f in each)} of {sum(f['films'] for f in each)}"
 
 
 def _stored(folder: Path) -> Figures:
@@ -57,35 +123,6 @@ def _stored(folder: Path) -> Figures:
 
 def _run(path: Path) -> dict[str, Any]:
     return dict(json.loads(path.read_bytes()))
-
-
-def _recorded(folder: str) -> dict[str, Figures]:
-    return {path.stem: _run(path)["figures"] for path in sorted((RECORDED / folder).glob("*.json"))}
-
-
-def _side_by_side(models: dict[str, Figures]) -> str:
-    sets = list(models.values())
-    rows = [[name, *(headline(f["test"], name) for f in sets)] for name in tables.HEADLINES]
-    rows += [
-        [f"External: {name}", *(headline(f["external"], name) for f in sets)] for name in EXTERNAL
-    ]
-    rows += [
-        [
-            f"{site}: Normal called normal",
-            *(headline(f["external"]["sources"][site], EXTERNAL[0]) for f in sets),
-        ]
-        for site in sets[0]["external"]["sources"]
-    ]
-    return tables.table(["", *models], rows)
-
-
-def _trials(runs: dict[str, Figures], *sets: str) -> str:
-    columns = [(films, name) for films in sets for name in TRIALS[films]]
-    rows = [
-        [title, *(headline(run[films], name) for films, name in columns)]
-        for title, run in runs.items()
-    ]
-    return tables.table(["", *(f"{films}: {name}" for films, name in columns)], rows)
 
 
 def _pointing(models: dict[str, Figures]) -> str:
@@ -128,3 +165,7 @@ def _gain(figure: Figures | None) -> str:
     value, low, high = (100 * figure[key] for key in ("value", "low", "high"))
     verdict = "a gain" if low > 0 else "a loss" if high < 0 else "no gain shown"
     return f"{value:+z.1f} ({low:+z.1f} to {high:+z.1f}): {verdict}"
+
+
+if __name__ == "__main__":
+    write_results()

@@ -43,12 +43,14 @@ def _parser(name: str) -> argparse.ArgumentParser:
         command.add_argument("--repo", required=command is not fit, metavar="USER/NAME")
         command.add_argument("--public", action="store_true", help="otherwise the repo is private")
 
-    fit.add_argument("--model", default="dam-net", metavar="NAME", help="a network, or scout")
+    fit.add_argument(
+        "--model", metavar="NAME", help="a network, timm/NAME or scout; by default dam-net"
+    )
     fit.add_argument("--recipe", choices=RECIPES, help="by default steady, or small-set")
     fit.add_argument("--epochs", type=float, help="as many films as this many passes over train")
     fit.add_argument("--classes", type=int, choices=(2, 3), default=3)
     fit.add_argument("--seed", type=int, default=0)
-    fit.add_argument("--start-from", type=Path, metavar="DIR", help="begin with this model's trunk")
+    fit.add_argument("--start-from", type=Path, metavar="DIR", help="continue from this model")
     fit.add_argument("--teacher", type=Path, metavar="DIR", help="also learn to imitate this model")
     fit.add_argument(
         "--leave-out", **SEVERAL, metavar="SOURCE", help="for the scout, kinds of picture"
@@ -71,6 +73,10 @@ def _parser(name: str) -> argparse.ArgumentParser:
     paper.add_argument("--only", **SEVERAL, metavar="RUN", help="such as main; by default all")
     paper.add_argument("--first-folds", type=int, metavar="N", help="stop after this many folds")
     push.add_argument("folder", type=Path, metavar="DIR")
+    space.add_argument(
+        "--cases", type=Path, metavar="SHEET", help="with this sheet's teaching cases"
+    )
+    space.add_argument("--model", **SEVERAL, metavar="DIR", help="with this model too")
     return parser
 
 

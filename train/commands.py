@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from covid_models.errors import DataError
+from covid_models.storage import store
 
 from .recipes import default_for, recipe_for
 
@@ -22,7 +23,9 @@ def fit(options: Namespace) -> None:
     if options.push != bool(options.repo):
         raise DataError("--push and --repo USER/NAME go together.")
     cases = read_cases(*options.data)
-    if options.model == "scout":
+    parent = store.read_config(options.start_from) if options.start_from else {}
+    model = options.model or parent.get("architecture", "dam-net")
+    if model == "scout":
         from .chest_detector.fit import fit_scout
 
         if several or options.push or distributed.world_size() > 1:
@@ -39,11 +42,15 @@ def fit(options: Namespace) -> None:
         return
     if several and (options.push or options.leave_out):
         raise DataError("--folds and --each-source go with neither --push nor --leave-out.")
-    name = options.recipe or default_for(len(cases), began_in_format_1(options.out))
+    old_run = began_in_format_1(options.out)
+    name = options.recipe or default_for(len(cases), bool(options.start_from), old_run)
+    recipe = recipe_for(model, name, options.classes)
+    if options.start_from and not (options.recipe or old_run):
+        recipe = fit.with_architecture_of(options.start_from, recipe, options.classes)
     run = fit.Run(
-        options.model,
+        model,
         options.out,
-        recipe_for(options.model, name, options.classes).changed(settings),
+        recipe.changed(settings),
         options.classes,
         options.seed,
         tuple(options.leave_out),
@@ -66,7 +73,11 @@ def fit(options: Namespace) -> None:
         )
         cross_validation.cross_validate(run, chests.among(pool), parts, split)
         return
-    fit.fit(run, chests)
+    trained = fit.fit(run, chests)
+    if name == "fine-tune" and run.start_from:
+        from .before_and_after import compare
+
+        compare(run.start_from, trained, chests)
     print(f"The model is in {run.out}")
     if options.push and distributed.is_main_process():
         push.push_model(run.out, options.repo, options.public)
@@ -102,7 +113,7 @@ def space(options: Namespace) -> None:
     from .publish import push
 
     if distributed.is_main_process():
-        push.push_space(options.repo, options.public)
+        push.push_space(options.repo, options.public, options.cases, options.model)
 
 
 def consensus(options: Namespace) -> None:

@@ -1,5 +1,6 @@
 """Train a classifier. `fit` reads top to bottom: data, model, loop, calibration, card."""
 
+import copy
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -30,10 +31,10 @@ from .data.cache import ChestCache
 from .data.dataset import FeatureDataset, FilmDataset
 from .engine import distributed
 from .engine.checkpoint import CHECKPOINT
-from .engine.loop import Schedule, train
+from .engine.loop import Schedule, blend, train
 from .engine.losses import loss_of
 from .publish import cards
-from .recipes import Recipe
+from .recipes import AFTER_TRAINING, Recipe
 from .scoring import scored
 
 CURVE_FILMS = 160
@@ -81,6 +82,20 @@ class Run:
             raise DataError(f"The recipe cannot be used: {error}.") from None
 
 
+def with_architecture_of(folder: Path, recipe: Recipe, classes: int) -> Recipe:
+    """A run that continues a model builds the same network, and feeds it the same way."""
+    parent, stored = read_classifier(folder)
+    own = parent.preparation
+    recipe = replace(
+        recipe, size=own.size, view=own.view, last_block=parent.last_block or recipe.last_block
+    )
+    recipe = replace(recipe, blur=own.blur or recipe.blur)
+    if len(parent.classes) != classes:
+        return recipe
+    marks = recipe.lesion_weight or stored.get("training", {}).get("lesion_weight", 0.0)
+    return replace(recipe, output=parent.output, pooling=parent.pooling, lesion_weight=marks)
+
+
 def fit(run: Run, chests: ChestCache) -> Model:
     # Data
     cases = [case for case in chests.cases if case.source not in run.leave_out]
@@ -107,6 +122,7 @@ def fit(run: Run, chests: ChestCache) -> Model:
         lineage = {"licence": cards.licence_of(run.start_from)}
     else:
         load_imagenet(network)
+    start = copy.deepcopy(network.state_dict())
     if run.teacher:
         teacher, settings["teacher"] = _teacher(run.teacher, config, network)
 
@@ -120,8 +136,11 @@ def fit(run: Run, chests: ChestCache) -> Model:
         lambda: {"val_accuracy": _accuracy(network, config, val.among(watched))},
         Schedule(recipe.films, recipe.batch, recipe.rate, run.seed, recipe.decay, recipe.averaging),
         run.out / CHECKPOINT,
-        {name: value for name, value in settings.items() if name != "covid_weight"},
+        {name: value for name, value in settings.items() if name not in AFTER_TRAINING},
     )
+
+    if run.start_from and _has_the_same_head(read_classifier(run.start_from)[0], config):
+        blend(network.state_dict(), start, recipe.start_share)
 
     # Calibration, of the weights as they are stored: in half precision
     main = distributed.is_main_process()
@@ -165,6 +184,10 @@ def _names_digest(cases: Sequence[Case]) -> str:
     return hashlib.sha256(ascii(used).encode()).hexdigest()[:12]
 
 
+def _has_the_same_head(one: Config, other: Config) -> bool:
+    return all(getattr(one, k) == getattr(other, k) for k in ("classes", "output", "pooling"))
+
+
 def _start_from(folder: Path, config: Config, network: Network) -> dict[str, Any]:
     """Take an earlier model's trunk, and its head too if that fits. Gives its config.json."""
     earlier, stored = read_classifier(folder)
@@ -173,7 +196,7 @@ def _start_from(folder: Path, config: Config, network: Network) -> dict[str, Any
     if earlier.last_block and not config.last_block:
         raise DataError(f"{folder} has a trained last block. Add `--set last_block=true`.")
     before = inference.stored_network(folder)
-    if all(getattr(earlier, k) == getattr(config, k) for k in ("classes", "output", "pooling")):
+    if _has_the_same_head(earlier, config):
         network.load_state_dict(before.state_dict())
     else:
         network.trunk.load_state_dict(before.trunk.state_dict())

@@ -7,6 +7,8 @@ from typing import Any
 from covid_models.errors import DataError
 
 MAX_EPOCHS = 25
+# These act after the training loop, so a finished run can be repeated with other values.
+AFTER_TRAINING = ("covid_weight", "start_share")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class Recipe:
     last_block: bool = False  # also train the last block of a frozen trunk
     lesion_weight: float = 0.0  # how hard lesion marks pull on the heat map
     distinct: int = 12_000  # with a frozen trunk: how many augmented films go through it
+    # With --start-from: the share of the starting weights in the result. The blend keeps what
+    # the earlier model knew, and most of what the run has taught it.
+    start_share: float = 0.0
     # How often a COVID-19 film counts against other pneumonia in calibration.
     covid_weight: float = 1.0
 
@@ -48,7 +53,15 @@ class Recipe:
                 raise DataError(f"{name} must be above zero.")
         if not 0 <= self.epochs < 10_000:
             raise DataError("epochs must be from 0 to 10,000.")
-        for name in ("averaging", "small_share", "early_share", "smoothing", "marks", "twins"):
+        for name in (
+            "averaging",
+            "small_share",
+            "early_share",
+            "smoothing",
+            "marks",
+            "twins",
+            "start_share",
+        ):
             if not 0 <= getattr(self, name) <= 1:
                 raise DataError(f"{name} must be from 0 to 1.")
 
@@ -84,10 +97,22 @@ _LESION_GUIDED = Recipe(
 )
 _HARDENED = replace(_LESION_GUIDED, odd_looks=True, one_sided_weight=0.25, covid_weight=2.0)
 RECIPES = {
-    "steady": replace(_HARDENED, marks=0.35, twins=0.25, agreement=0.3, blur=0.7, other_weight=1.0),
+    "steady": replace(
+        _HARDENED,
+        marks=0.35,
+        twins=0.25,
+        agreement=0.3,
+        blur=0.7,
+        other_weight=1.0,
+        start_share=0.5,
+    ),
     "hardened": _HARDENED,
     "lesion-guided": _LESION_GUIDED,
     "small-set": Recipe(rate=1e-3, averaging=0.25),
+    # For a model that is good already: gentle, short, and blended with what it started from.
+    "fine-tune": Recipe(
+        rate=5e-5, films=2000, early_share=0, averaging=0.5, marks=0.35, start_share=0.5
+    ),
     "two-question": Recipe(),
     "softmax": Recipe(output="softmax", smoothing=0.2),
     "control": Recipe(output="softmax", view="blackout", size=128, films=10_000, rate=1e-3),
@@ -111,10 +136,10 @@ STEADY_BY_NETWORK = {
 }
 
 
-def default_for(films: int, resumes_format_1: bool = False) -> str:
+def default_for(films: int, continues: bool, resumes_format_1: bool) -> str:
     """A run that began under release 0.1.0 goes on with that release's default."""
     if films < SMALL_SET:
-        return "small-set"
+        return "fine-tune" if continues and not resumes_format_1 else "small-set"
     return "hardened" if resumes_format_1 else DEFAULT
 
 
@@ -124,6 +149,8 @@ def recipe_for(model: str, name: str, classes: int) -> Recipe:
         recipe = recipe.changed(BY_NETWORK.get(model, "").split())
     if name == "steady":
         recipe = recipe.changed(STEADY_BY_NETWORK.get(model, "").split())
+    if model.startswith("timm/"):  # a transformer takes one size only, and a lower rate
+        recipe = replace(recipe, small_share=0, early_share=1, rate=min(recipe.rate, 1e-4))
     if classes == 3:
         return recipe
     # Lesion marks say "sick", which is not the question that two classes ask.

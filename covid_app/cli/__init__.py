@@ -9,7 +9,7 @@ from pathlib import Path
 
 from covid_app.errors import UnusableRequest
 from covid_models import MODELS, RefusedFilm, UnreadableFilm, UnusableWeights
-from covid_models.errors import is_out_of_memory
+from covid_models.errors import DataError, is_out_of_memory
 from covid_models.networks import training_package
 from covid_models.terminal import escape_what_cannot_be_printed
 
@@ -39,6 +39,48 @@ def _parser() -> argparse.ArgumentParser:
         "--whole-film", action="store_true", help="show the corners too, where names are burnt in"
     )
 
+    validate = commands.add_parser("validate", help="score the models on your own labelled films")
+    validate.add_argument("films", type=Path, metavar="FILMS", help="a folder or a zip")
+    validate.add_argument(
+        "--labels", type=Path, metavar="SHEET", help="CSV or .xlsx; not needed for class folders"
+    )
+    for column in ("file", "label"):
+        validate.add_argument(
+            f"--{column}-column", default="", metavar="NAME", help="by default it is guessed"
+        )
+    validate.add_argument(
+        "--map",
+        action="append",
+        default=[],
+        metavar="WORD=CLASS",
+        help="what one of your labels means",
+    )
+    validate.add_argument(
+        "--model", action="append", metavar="NAME", help=f"{MODEL_HELP}; by default all"
+    )
+    validate.add_argument(
+        "--condition", choices=("covid", "pneumonia", "abnormal"), help="what counts as positive"
+    )
+    validate.add_argument(
+        "--by",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="figures by this, or by sex, age or projection",
+    )
+    validate.add_argument(
+        "--score-column",
+        metavar="NAME",
+        help="another program's probabilities, to score beside ours",
+    )
+    validate.add_argument(
+        "--calibrate", metavar="NAME", help="also write this model, calibrated to these films"
+    )
+    validate.add_argument(
+        "--sensitivity", type=float, default=0.9, metavar="SHARE", help="to aim for; by default 0.9"
+    )
+    validate.add_argument("--out", type=Path, required=True, metavar="DIR")
+
     serve = commands.add_parser("serve", help="open the page")
     serve.add_argument("--host", default="127.0.0.1", help="beyond loopback, a password is set")
     serve.add_argument("--port", type=int, help="by default the first free one from 7860")
@@ -54,6 +96,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     serve.add_argument("--cases", type=Path, metavar="SHEET", help="teach with this sheet's films")
     serve.add_argument("--no-browser", action="store_true", help="do not open a browser window")
+
+    export = commands.add_parser("export", help="write a model as ONNX")
+    export.add_argument("--model", default=MODELS[0], metavar="NAME")
+    export.add_argument(
+        "--onnx", type=Path, required=True, metavar="FILE", help="must not exist yet"
+    )
 
     commands.add_parser("fetch", help="download all that an offline machine needs")
     commands.add_parser("train", help="train, measure and publish models; see `train --help`")
@@ -78,7 +126,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (RefusedFilm, UnreadableFilm) as error:
         print(f"covid-cxr: {error}", file=sys.stderr)
         return 1
-    except (UnusableWeights, UnusableRequest, OSError) as error:
+    except (UnusableWeights, UnusableRequest, DataError, OSError) as error:
         print(f"covid-cxr: {error}", file=sys.stderr)
         return 2
     except (MemoryError, RuntimeError, ImportError) as error:

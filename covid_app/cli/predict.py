@@ -5,27 +5,24 @@ import itertools
 import json
 import sys
 from argparse import Namespace
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from covid_app import phrases, records
+from covid_app.cli.batch import in_order
 from covid_app.cli.models import load_chosen
 from covid_models import RefusedFilm, UnreadableFilm, find_chest
 from covid_models.ensemble import consensus
 from covid_models.model import Model
 from covid_models.prediction import Explanation, Prediction
-from covid_models.runtime.lanes import LANES, among_many
 from covid_models.storage.files import replacing
 from covid_models.storage.folders import files_under
 from covid_models.terminal import printable
 
 OVERLAY_MARK = b"covid-cxr overlay"  # a JPEG comment, by which a folder's overlays are left out
-MANY = 30  # files; fewer do not repay setting the networks up for two lanes
 
 
 class Outcome(NamedTuple):
@@ -42,33 +39,16 @@ def run(options: Namespace) -> int:
     if overlays:
         overlays.mkdir(parents=True, exist_ok=True)
 
-    def read(path: Path) -> Outcome:
-        with among_many(len(files) >= MANY):
-            return _read(path, models, overlays is not None)
-
     failed = False
-    outcomes = _in_order(read, files)
-    for outcome in tqdm(
-        outcomes, total=len(files), unit="film", delay=2, leave=False, disable=None
-    ):
+    for outcome in in_order(lambda path: _read(path, models, overlays is not None), files):
         failed |= outcome.record["status"] != "ok"
         if overlays:
-            failed |= not _save_overlays(overlays, outcome)
+            outcome.record["overlays"] = saved = _save_overlays(overlays, outcome)
+            failed |= len(saved) < len(outcome.overlays)
         line = json.dumps({"file": str(outcome.path)} | outcome.record)
         tqdm.write(line if options.json else f"{printable(str(outcome.path))}\n{outcome.text}")
         sys.stdout.flush()
     return int(failed)
-
-
-def _in_order(read: Callable[[Path], Outcome], files: Sequence[Path]) -> Iterator[Outcome]:
-    """Never far ahead of whoever takes the outcomes, so that they do not pile up in memory."""
-    begun: deque[Future[Outcome]] = deque()
-    with ThreadPoolExecutor(LANES) as lanes:
-        for path in files:
-            begun.append(lanes.submit(read, path))
-            if len(begun) > LANES:
-                yield begun.popleft().result()
-        yield from (outcome.result() for outcome in begun)
 
 
 def _read(path: Path, models: Sequence[Model], with_overlays: bool) -> Outcome:
@@ -130,8 +110,9 @@ def _describe(readings: Mapping[Model, Prediction]) -> str:
     return "\n".join(f"  {line}" for line in [*lines, flag] if line)
 
 
-def _save_overlays(folder: Path, outcome: Outcome) -> bool:
+def _save_overlays(folder: Path, outcome: Outcome) -> dict[str, str]:
     """Never over another file: two films of one name, or an earlier run, each keep their own."""
+    saved = {}
     try:
         for model, jpeg in outcome.overlays.items():
             stem = f"{outcome.path.stem[:60]}.{model.replace('/', '-')}"
@@ -139,7 +120,7 @@ def _save_overlays(folder: Path, outcome: Outcome) -> bool:
             free = next(name for name in names if not (folder / name).exists())
             with replacing(folder / free) as draft:  # a full disk leaves no half of a picture
                 draft.write_bytes(jpeg)
+            saved[model] = str(folder / free)
     except OSError as error:
         tqdm.write(f"No overlay for {printable(str(outcome.path))}: {error.strerror}.", sys.stderr)
-        return False
-    return True
+    return saved

@@ -22,14 +22,18 @@ def run(options: Namespace) -> int:
         suppress(KeyboardInterrupt),
         running(
             options.host, options.port, password, options.model, options.examples, options.cases
-        ) as (url, _),
+        ) as (url, state),
     ):
         print(f"The page is at {url}")
         port = int(url.rstrip("/").rpartition(":")[2])
         link = sharing.open_tunnel(options.host, port) if options.share else None
-        sharing.announce(
-            link or (None if local else sharing.network_link(options.host, port)), password
+        link = link or (None if local else sharing.network_link(options.host, port))
+        sharing.announce(link, password)
+        state.classroom.link = sharing.signing_in(link or url, password, {"class": "1"})
+        own = sharing.signing_in(
+            url if local else link or url, password, {"presenter": state.classroom.presenter_key}
         )
+        print(f"To lead a class, open this link, and keep it to yourself: {own}")
         if local and not options.no_browser and sys.stdout.isatty():
             webbrowser.open(sharing.signing_in(url, password))
         while not threading.Event().wait(1):  # Windows cannot interrupt an endless wait

@@ -12,14 +12,15 @@ import numpy as np
 
 from covid_app.errors import UnusableRequest
 from covid_app.server.archive import MAX_FILES
+from covid_eval.validation.matching import Item
 from covid_models.explain.opacity import Extent
 from covid_models.explain.severity import Severity
 from covid_models.imaging.chest import Chest
-from covid_models.imaging.film import Film, Study
+from covid_models.imaging.film import Film
 from covid_models.imaging.geometry import halved, posed
 from covid_models.imaging.reader import read_film
 from covid_models.model import Model
-from covid_models.prediction import Explanation, Prediction
+from covid_models.prediction import Explanation
 
 MAX_FILMS = MAX_FILES + 100  # a full worklist, and a timeline
 SESSION_BYTES = 2 * 10**9
@@ -29,23 +30,17 @@ GONE = "The server no longer holds this film. Drop it in again."
 
 
 @dataclass(eq=False)
-class Entry:
+class Entry(Item):
     """One file that a visitor gave. Its name and header never reach the disk or a log."""
 
-    id: str  # follows from its name and bytes, so dropping it again adds no second row
-    name: str
-    status: str = "ok"  # or "refused", "error" or "set aside"
-    reason: str = ""
-    study: Study = field(default_factory=Study)
+    id: str = ""  # follows from its name and bytes, so dropping it again adds no second row
     size: tuple[int, int] = (0, 0)
     corrections: list[str] = field(default_factory=list)
     extent: Extent | None = None
     severity: Severity | None = None
-    readings: dict[Model, Prediction] = field(default_factory=dict)
     maps: dict[Model, dict[str, Any]] = field(default_factory=dict)  # the rest of each Explanation
     # What the visitor has typed or chosen about it.
     impression: str = ""
-    label: str = ""
     day: float | None = None
 
     def remember(self, model: Model, seen: Explanation) -> None:

@@ -59,6 +59,11 @@ class Guard:
             await send(message)
 
         try:
+            if path == "/":
+                # Gradio then gives the page a relative address, which holds behind any proxy.
+                headers = MutableHeaders(scope=scope)
+                del headers["x-forwarded-host"]
+                headers["x-gradio-server"] = "."
             request = Request(scope, receive)
             if self.login and (answer := await self.login.answer(request)):
                 await answer(scope, receive, send_guarded)

@@ -10,8 +10,8 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 
 from covid_app import phrases
 from covid_app.server.uploads import limited
+from covid_app.sharing import KEY
 
-KEY = "key"  # the query parameter by which a QR code signs a guest in
 MAX_GUESTS = 10_000
 PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -42,7 +42,7 @@ class Login:
         else:
             offered = query.pop(KEY, None) if path == "" else None  # type: ignore[assignment]
         # Relative, so that it also holds under a proxy's sub-path.
-        page = RedirectResponse(f"?{urlencode(query)}", 303)
+        page = RedirectResponse(f"./?{urlencode(query)}".rstrip("?"), 303)
         if offered is not None:
             if self._is_password(offered):
                 return self._signed_in(JSONResponse({"success": True}) if path else page)

@@ -11,16 +11,22 @@ from covid_app.server.films import Entry
 from covid_app.server.queue import InferenceQueue
 from covid_app.server.registry import ModelRegistry
 from covid_app.server.sessions import FilmList, OpenZip, Session
-from covid_app.studies import SAME_STUDY, is_better_frontal, reason_to_set_aside
+from covid_app.studies import keep_one_a_study, reason_to_set_aside
+from covid_eval.validation.labels import Sheet
 from covid_models import RefusedFilm, UnreadableFilm, UnusableWeights, extent, find_chest, severity
+from covid_models.errors import DataError
 from covid_models.imaging.chest import Chest
 from covid_models.imaging.reader import read_film
 from covid_models.model import Model
-from covid_models.runtime.lanes import LANES, among_many
+from covid_models.runtime.lanes import LANES, MANY, among_many
 
 MAX_TIMELINE = 30
 TOO_MANY = f"A worklist takes at most {MAX_FILES:,} files."
-MANY = 30  # waiting films; fewer do not repay setting the networks up for several lanes
+SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def is_sheet(name: str) -> bool:
+    return name.lower().endswith(SHEET_SUFFIXES)
 
 
 class Reader:
@@ -72,7 +78,7 @@ class Reader:
         self, session: Session, to: FilmList, name: str, data: bytes, alone: bool = False
     ) -> Entry:
         """Runs in the queue. A file that is dropped `alone` is opened, and never set aside."""
-        entries, entry = to.entries, Entry(session.id_of(to, name, data), name)
+        entries, entry = to.entries, Entry(name, id=session.id_of(to, name, data))
         if (known := entries.get(entry.id)) and not (alone and known.status == "set aside"):
             return known
         if to is session.timeline and len(to.films()) >= MAX_TIMELINE:
@@ -97,7 +103,7 @@ class Reader:
                 session.store.forget(entry.id)
             elif entry.status == "ok":
                 if not alone:
-                    _keep_one_a_study(to, entry)
+                    keep_one_a_study(to.frontals, entry)
                 if set(self.ready(session, to.models)) - entry.readings.keys():
                     to.backlog.append(entry)
         return entry
@@ -124,14 +130,24 @@ class Reader:
         try:
             data = zipped.archive.take(number)
         except UnreadableFilm as error:
-            entry = Entry(session.id_of(zipped.to, name, b""), name, error.status, str(error))
+            entry = Entry(name, error.status, str(error), id=session.id_of(zipped.to, name, b""))
             zipped.to.entries[entry.id] = entry
         else:
             self.take(session, zipped.to, name, data)
 
     def take(self, session: Session, to: FilmList, name: str, data: bytes) -> None:
-        """One of many files."""
-        self.add(session, to, name, data)
+        """One of many files: a film, or the sheet of their labels."""
+        if not is_sheet(name):
+            self.add(session, to, name, data)
+            return
+        try:
+            sheet = Sheet.read(data, name)
+        except DataError as error:
+            session.notice = str(error)
+        else:
+            # One that is dropped by itself replaces the last. Of a folder's, the longest is taken.
+            longer = not session.sheet or len(sheet.lines) >= len(session.sheet.lines)
+            session.sheet = sheet if longer or "/" not in name else session.sheet
 
     def go_on(self, session: Session) -> None:
         self._start_jobs(session)
@@ -177,11 +193,3 @@ class Reader:
         with session.lock:
             session.reading -= 1
         self.go_on(session)
-
-
-def _keep_one_a_study(films: FilmList, entry: Entry) -> None:
-    if not entry.study.id or (other := films.frontals.setdefault(entry.study.id, entry)) is entry:
-        return
-    kept, aside = (entry, other) if is_better_frontal(entry.study, other.study) else (other, entry)
-    films.frontals[entry.study.id] = kept
-    aside.status, aside.reason = "set aside", SAME_STUDY

@@ -2,6 +2,7 @@
 through its shared file route, and word of a change that the visitor did not cause."""
 
 import asyncio
+import re
 import time
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote
@@ -10,11 +11,12 @@ from fastapi import APIRouter, Depends, Header, Request, Response
 
 from covid_app.errors import UnusableRequest
 from covid_app.server.archive import MAX_ZIP_BYTES, Archive, is_zip
-from covid_app.server.reader import MANY
+from covid_app.server.reader import is_sheet
 from covid_app.server.sessions import CLOSED_SECONDS, Session
 from covid_app.server.state import AppState
 from covid_app.server.uploads import receive
 from covid_models.imaging.film import MAX_BYTES
+from covid_models.runtime.lanes import MANY
 
 POLL_SECONDS = 20
 MAX_NAME = 500
@@ -113,13 +115,15 @@ async def add_file(
     state.sessions.check_space(min(int(request.headers.get("content-length", 0)), limit))
 
     def work() -> str | None:
-        if is_zip(file):
+        if is_zip(file) and not is_sheet(name):
             state.reader.add_zip(session, to, name, Archive(file))
             session.tab = "worklist" if alone else session.tab
             return None
         with file:
             data = file.read()
-        if not alone:
+        if is_sheet(name) and "/" not in name:
+            session.tab = "validate"
+        if not alone or is_sheet(name):
             state.reader.take(session, to, name, data)
             return None
         entry = session.current = state.reader.add(session, to, name, data, alone=True)
@@ -136,7 +140,11 @@ async def add_file(
 
 
 @router.get("/films/{film}/{size}")
-def picture(session: OwnSession, film: str, size: Literal["preview", "full"]) -> Response:
+def picture(
+    state: State, session: OwnSession, film: str, size: Literal["preview", "full"]
+) -> Response:
+    if case := re.fullmatch(r"case-(\d{1,6})", film):
+        return Response(state.classroom.opened(int(case[1])).picture, media_type="image/jpeg")
     return Response(session.store.part(film, size), media_type="image/jpeg")
 
 

@@ -15,6 +15,8 @@ from typing import Any
 from covid_app.errors import UnusableRequest
 from covid_app.server.archive import Archive
 from covid_app.server.films import Entry, FilmStore
+from covid_eval.validation.labels import Sheet
+from covid_eval.validation.matching import Item
 from covid_models import MODELS
 from covid_models.model import Model
 
@@ -30,7 +32,7 @@ class FilmList:
     entries: dict[str, Entry] = field(default_factory=dict)
     models: list[str] = field(default_factory=lambda: [MODELS[0]])  # that read every entry
     backlog: deque[Entry] = field(default_factory=deque)  # entries that may lack a reading
-    frontals: dict[str, Entry] = field(default_factory=dict)  # the one that stands for each study
+    frontals: dict[str, Item] = field(default_factory=dict)  # the one that stands for each study
 
     def films(self) -> list[Entry]:
         return [entry for entry in list(self.entries.values()) if entry.status == "ok"]
@@ -54,6 +56,7 @@ class Session:
         self.worklist, self.timeline = FilmList(), FilmList()
         self.current: Entry | None = None
         self.current_models: list[str] = [MODELS[0]]
+        self.sheet: Sheet | None = None
         self.zips: list[OpenZip] = []
         self.unsent = 0  # files that the page has yet to upload
         self.reading = 0  # jobs in the queue

@@ -11,10 +11,11 @@ from covid_app.examples import Example, download_all
 from covid_app.server.films import Entry
 from covid_app.server.sessions import FilmList, Session
 from covid_app.server.state import AppState
+from covid_app.ui.components.scripted import WithoutStub
 from covid_app.ui.tab import Tab, Updates
 
 
-class Thumbnails(gr.Gallery):
+class Thumbnails(gr.Gallery, metaclass=WithoutStub):
     """A gallery of addresses on our own server. Gradio's would copy files to its shared route."""
 
     is_template = True

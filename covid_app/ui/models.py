@@ -65,7 +65,7 @@ class ModelsTab(Tab):
         ]
         with gr.Row():
             table = pd.DataFrame(points, columns=["Model", "Figure", "Per cent"])
-            gr.LinePlot(
+            gr.ScatterPlot(
                 table,
                 x="Model",
                 y="Per cent",

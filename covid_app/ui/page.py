@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 import gradio as gr
 
@@ -15,10 +16,20 @@ from covid_app.ui.components.drop_zone import DropZone
 from covid_app.ui.models import ModelsTab
 from covid_app.ui.read import ReadTab
 from covid_app.ui.tab import EVENT, Tab, Updates
+from covid_app.ui.teach import TeachTab
 from covid_app.ui.timeline import TimelineTab
+from covid_app.ui.validate import ValidateTab
 from covid_app.ui.worklist import WorklistTab
 
-TABS: tuple[type[Tab], ...] = (ReadTab, CompareTab, WorklistTab, TimelineTab, ModelsTab)
+TABS: tuple[type[Tab], ...] = (
+    ReadTab,
+    CompareTab,
+    WorklistTab,
+    TimelineTab,
+    ValidateTab,
+    TeachTab,
+    ModelsTab,
+)
 
 
 def build(state: AppState) -> gr.Blocks:
@@ -30,12 +41,14 @@ def build(state: AppState) -> gr.Blocks:
             tabs = {tab.name: tab for tab in [kind(state, zone, bar) for kind in TABS]}
         controls = [control for tab in tabs.values() for control in tab.controls]
 
-        def restore(secret: str) -> Updates:
+        def restore(event: gr.EventData, secret: str) -> Updates:
             """After a reload, every control gets back what it held."""
             try:
                 session = state.sessions[secret]
             except UnusableRequest:
                 return {zone: gr.skip()}
+            for tab in tabs.values():
+                tab.open_link(session, dict(parse_qsl(event.query)))
             kept = {c: session.choices[c._id] for c in controls if c._id in session.choices}
             return kept | {zone: "restored", bar: gr.Tabs(selected=session.tab)}
 
@@ -52,7 +65,7 @@ def build(state: AppState) -> gr.Blocks:
         for page in session.pages:
             blocks.state_holder.session_data.pop(page, None)  # type: ignore[attr-defined]
 
-    state.sessions.on_end = forget
+    state.blocks, state.sessions.on_end = blocks, forget
     return blocks
 
 

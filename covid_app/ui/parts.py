@@ -14,8 +14,8 @@ from covid_app.server.films import Entry
 from covid_app.server.sessions import Session
 from covid_app.server.state import AppState
 from covid_app.ui.tab import Tab, Updates, Values
+from covid_models.config import Config
 from covid_models.model import Model
-from covid_models.networks import NETWORKS
 from covid_models.prediction import GRAD_CAM
 
 
@@ -79,9 +79,7 @@ class MapChoice:
         configs = [self._tab.state.models.config(name, session.own_models) for name in names]
         classes = {PREDICTED, *(name for config in configs for name in config["classes"])}
         methods = [GRAD_CAM, *([OWN, *self._extra] if len(configs) > 1 else [])]
-        methods += dict.fromkeys(
-            m for c in configs for m in own_methods(NETWORKS[c["architecture"]])
-        )
+        methods += dict.fromkeys(m for c in configs for m in own_methods(Config.parse(c).listing))
         target = values[self.target] if values[self.target] in classes else PREDICTED
         method = values[self.method] if values[self.method] in methods else GRAD_CAM
         targets = [choice for choice in self._targets if choice[1] in classes]
@@ -155,6 +153,8 @@ class ReportForm:
             self._film: entry.id,
             self._impression: entry.impression,
         }
+        if entry.impression:
+            updates[self._form] = gr.update(visible=True, open=True)
         return updates | ({self._whole: False} if film != entry.id else {})
 
     def _write(

@@ -100,11 +100,14 @@ class Tab:
     def press(self, session: Session, key: str) -> None:
         """One of `keys` was pressed while this tab was open."""
 
+    def open_link(self, session: Session, query: Mapping[str, str]) -> None:
+        """The page was opened by an address with this query."""
+
     def control(self, component: AnyBlock, triggers: bool = True) -> AnyBlock:
         """`show` gets its value, and runs when that changes if it `triggers`. A reload keeps it."""
         self.controls.append(component)
         if triggers:
-            self._triggers.append(component.input)  # type: ignore[attr-defined]
+            self._triggers.append(component.change)  # type: ignore[attr-defined]
         return component
 
     def action(

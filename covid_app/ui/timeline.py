@@ -47,6 +47,8 @@ class Days:
             self.first = min(dates)
         # Films arrive in any order, so until a day is typed, each new one renews the guesses.
         renew = not self.typed and len(self.slots) < len(films)
+        if renew:
+            self.slots.clear()
         for film in films:
             if renew and film.id in self.guessed:
                 film.day = None
@@ -56,6 +58,7 @@ class Days:
             if film.day is None:
                 film.day = max((f.day + 1 for f in films if f.day is not None), default=0)
                 self.guessed.add(film.id)
+        for film in sorted(films, key=lambda film: film.day or 0):
             if film.id not in self.slots:
                 self.slots[film.id] = next(free)
 
@@ -145,7 +148,7 @@ class TimelineTab(Tab):
                 )
                 continue
             seen = film.explanation(model, chest)
-            title += f" · severity {film.severity.total:.0f}"
+            title += f", severity {film.severity.total:.0f}"
             shown.append(
                 viewer.panel(
                     viewer.film_of(film, chest),

@@ -64,6 +64,8 @@ FILTERS: dict[str, Callable[[Row], bool]] = {
 class Listed:
     """The films that Previous and Next go through, as a table last listed them."""
 
+    follows_the_worklist = True  # so it is forgotten when that is cleared
+
     order: list[Entry] = field(default_factory=list)
     known: int = 0  # how many entries there were then
     consensus: dict[tuple[str, tuple[Model, ...]], Prediction | None] = field(default_factory=dict)
@@ -152,7 +154,14 @@ class WorklistTab(Tab):
 
     def _clear(self, session: Session) -> None:
         session.clear(session.worklist)
-        session.tab_states[Listed] = Listed()
+        session.sheet, session.tab_states = (
+            None,
+            {
+                kind: own
+                for kind, own in session.tab_states.items()
+                if not getattr(own, "follows_the_worklist", False)
+            },
+        )
 
     def _open(self, session: Session, event: dict[str, Any]) -> None:
         names = session.worklist.models

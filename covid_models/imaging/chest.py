@@ -1,6 +1,6 @@
 """An upright chest with its lungs: what every model is given."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -51,6 +51,10 @@ class Chest:
         if self.inverted:
             notes.append("The film was inverted, so that bones are white.")
         return notes
+
+    def without_film(self) -> "Chest":
+        """All that a model needs, in a fraction of the memory."""
+        return replace(self, film=replace(self.film, pixels=self.pixels))
 
     def save(self, file: IO[bytes], **extra: Any) -> None:
         """All that a model needs. The film at its own resolution, and its header, are left out."""

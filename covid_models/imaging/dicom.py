@@ -3,6 +3,7 @@
 import hashlib
 import io
 import logging
+import re
 import secrets
 import warnings
 from contextlib import suppress
@@ -29,7 +30,12 @@ MAX_PIXEL_ASPECT = 4  # beyond this, the header is wrong
 
 
 def read_dicom(data: bytes) -> Film:
-    dataset = pydicom.dcmread(io.BytesIO(data), force=True)
+    return film_of(pydicom.dcmread(io.BytesIO(data), force=True))
+
+
+def film_of(dataset: pydicom.Dataset) -> Film:
+    """This changes the dataset."""
+    dataset.ensure_file_meta()
     _drop_unusable_elements(dataset)
     if not any(dataset.get(f"{kind}PixelData") for kind in ("", "Float", "DoubleFloat")):
         cause = "The DICOM file has no pixels: it is a report or an index, or it is cut off."
@@ -52,20 +58,28 @@ def read_dicom(data: bytes) -> Film:
     return Film(pixels, _study(dataset), corrections)
 
 
+def read_header(data: bytes) -> Study:
+    dataset = pydicom.dcmread(io.BytesIO(data), force=True, stop_before_pixels=True)
+    _drop_unusable_elements(dataset)
+    return _study(dataset)
+
+
 def _study(dataset: pydicom.Dataset) -> Study:
     def hashed(keyword: str) -> str:
         value = str(dataset.get(keyword, "")).encode(errors="replace")
         return hashlib.blake2b(value, key=_KEY, digest_size=8).hexdigest() if value else ""
 
+    age = re.fullmatch(r"(\d{1,3})([DWMY])", str(dataset.get("PatientAge", "")))
     view = str(dataset.get("ViewPosition", "")).upper()
     return Study(
         str(dataset.get("Modality", "")),
         view if view in ("AP", "PA") else "",
         *_when(dataset),
         accession=str(dataset.get("AccessionNumber", ""))[:64],
+        sex=str(dataset.get("PatientSex", ""))[:1],
+        age=int(age[1]) * (age[2] == "Y") if age else None,
         patient=hashed("PatientID"),
         id=hashed("StudyInstanceUID"),
-        image=hashed("SOPInstanceUID"),
     )
 
 

@@ -24,10 +24,11 @@ class Study:
     taken: date | None = None
     time_of_day: time | None = None
     accession: str = field(default="", repr=False)
-    # Keyed hashes: they tell patients, studies and images apart within one process, and name none.
+    sex: str = ""
+    age: int | None = None  # in years
+    # Keyed hashes: they tell patients and studies apart within one process, and name none.
     patient: str = ""
     id: str = ""
-    image: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,18 @@
 """The one reader: a file of any supported format to a grey film."""
 
+import copy
 import os
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 from covid_models.errors import UnreadableFilm
-from covid_models.imaging.film import MAX_BYTES, Film, check_length, decoding
+from covid_models.imaging.arrays import read_array
+from covid_models.imaging.film import MAX_BYTES, Film, Study, check_length, decoding
 from covid_models.imaging.pictures import read_picture
 
-Source = str | os.PathLike[str] | bytes | BinaryIO | Film
+# A path, bytes, an open binary file, an array, a tensor, a Pillow image or a pydicom Dataset.
+Source: TypeAlias = Any
+DAMAGED_DICOM = "The DICOM file is cut off or damaged."
 SUFFIXES = {
     f".{suffix}"
     for suffixes in ("png jpg jpeg jfif tif tiff bmp webp", "gif avif heic jp2 j2k", "dcm dicom")
@@ -17,21 +21,38 @@ SUFFIXES = {
 
 
 def read_film(source: Source) -> Film:
-    """Read a path, bytes or an open binary file, going by content and never by name."""
+    """Read a file by its content, never by its name; or take a picture that is in memory."""
     if isinstance(source, Film):
         return source
-    data = _read_bytes(source)
-    if is_dicom(data):
-        from covid_models.imaging.dicom import read_dicom  # pydicom is slow to import
-
-        with decoding("The DICOM file is cut off or damaged."):
-            film = read_dicom(data)
+    if hasattr(source, "data_element"):
+        with decoding(DAMAGED_DICOM):
+            film = _dicom().film_of(copy.deepcopy(source))
+    elif not (isinstance(source, str | os.PathLike | bytes) or hasattr(source, "read")):
+        film = Film(read_array(source))
+    elif is_dicom(data := _read_bytes(source)):
+        with decoding(DAMAGED_DICOM):
+            film = _dicom().read_dicom(data)
     else:
         with decoding("The image is cut off or damaged."):
             film = Film(read_picture(data))
     if int(film.pixels.max()) - int(film.pixels.min()) < 4:
         raise UnreadableFilm("The image is blank: it has one shade all over.")
     return film
+
+
+def read_study(source: str | os.PathLike[str] | bytes) -> Study | None:
+    """A DICOM file's facts, without decoding its pixels. None for any other file."""
+    if not is_dicom(data := _read_bytes(source)):
+        return None
+    with decoding(DAMAGED_DICOM):
+        study: Study = _dicom().read_header(data)
+    return study
+
+
+def _dicom() -> Any:
+    from covid_models.imaging import dicom  # pydicom is slow to import
+
+    return dicom
 
 
 def is_dicom(start: bytes) -> bool:

@@ -1,5 +1,6 @@
 """The classifiers, by the name that config.json and `--model` use. Listing them loads no torch."""
 
+import re
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
@@ -23,6 +24,7 @@ class Listing:
     attention: dict[str, str] = field(default_factory=dict)
     guided: bool = False  # offers guided Grad-CAM
     fetches: bool = False  # downloads its frozen layers on first use
+    backbone: str = ""  # the name that timm knows it by
 
     @property
     def module(self) -> str:
@@ -36,10 +38,9 @@ class Listing:
         spec = find_spec(self.module)
         return Path(spec.origin if spec and spec.origin else __file__)
 
-    def build(self, outputs: int, pooling: str = "mean") -> "Network":
-        network: Network = getattr(import_module(self.module), self.home.partition(":")[2])(
-            outputs, pooling
-        )
+    def build(self, outputs: int, pooling: str = "mean", size: int = 224) -> "Network":
+        kind = getattr(import_module(self.module), self.home.partition(":")[2])
+        network: Network = kind(outputs, pooling, *((self.backbone, size) if self.backbone else ()))
         return network
 
 
@@ -71,3 +72,10 @@ NETWORKS |= {
     "lw-average": Listing("ablations:LwAverage", "LW-CovidNet with average pooling"),
     "lw-max": Listing("ablations:LwMax", "LW-CovidNet with max pooling"),
 }
+
+
+def listing_of(architecture: str) -> Listing | None:
+    """Any of timm's backbones is a network too, as timm/NAME."""
+    if found := re.fullmatch(r"timm/([\w.]+)", architecture):
+        return Listing("any_backbone:TimmNetwork", found[1], backbone=found[1])
+    return NETWORKS.get(architecture)

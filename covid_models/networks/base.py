@@ -20,6 +20,9 @@ class Backbone(nn.Module):
     frozen_layers: int = 0
     trunk: nn.Sequential
 
+    def load_pretrained(self) -> None:
+        """For a network that names no `imagenet` file, and fetches its first weights itself."""
+
 
 class Network(Backbone):
     """Convolutions (`trunk`), then a cheap `head`. Heat maps differentiate the head alone."""

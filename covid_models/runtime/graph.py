@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from covid_models.errors import UnusableWeights, is_out_of_memory
-from covid_models.networks import NETWORKS
+from covid_models.networks import listing_of
 from covid_models.runtime.lanes import current_lanes
 from covid_models.storage import store
 from covid_models.storage.files import cache_folder, replacing
@@ -63,9 +63,11 @@ def graph_path(folder: Path) -> Path:
     """Named after all that went into the graph, so a stale one is never used."""
     config = {k: v for k, v in store.read_config(folder).items() if k not in _NOT_IN_A_GRAPH}
     digest = hashlib.sha256(store.read_bytes(folder / store.TENSORS))
-    digest.update(json.dumps([config, quiet_openvino().__version__]).encode())
+    config["last_block"] = bool(config.get("last_block"))  # format 1 leaves these two out
+    config["preparation"] = {"blur": 0.0} | config.get("preparation", {})
+    digest.update(json.dumps([config, quiet_openvino().__version__], sort_keys=True).encode())
     sources = [source for pattern in _DEFINITIONS for source in sorted(_PACKAGE.glob(pattern))]
-    if listing := NETWORKS.get(str(config.get("architecture"))):
+    if listing := listing_of(str(config.get("architecture"))):
         sources.append(listing.source)
     for source in sources:
         digest.update(source.read_bytes())

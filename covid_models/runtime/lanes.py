@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 LANES = 2
+MANY = 30  # films; fewer do not repay setting the networks up for several lanes
 
 current_lanes = ContextVar("lanes", default=1)
 

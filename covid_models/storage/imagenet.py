@@ -21,6 +21,7 @@ CHUNK = 1 << 22
 def load_imagenet(network: Backbone, layers: int | None = None) -> None:
     """Fill the trunk, or its first `layers`. Only what a paper adds to it is left as it is."""
     if not (repo := network.imagenet):
+        network.load_pretrained()
         return
     path = cached_path(repo)
     if (tensors := _verified(path)) is None:

@@ -10,9 +10,9 @@ from PIL import Image
 from pypdf import PdfReader
 
 from covid_app.cli import main
-from covid_app.cli.predict import MANY
 from covid_app.errors import UnusableRequest
 from covid_app.launch import running
+from covid_models.runtime.lanes import MANY
 
 
 @pytest.fixture

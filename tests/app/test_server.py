@@ -1,5 +1,7 @@
 import hashlib
+import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -8,9 +10,11 @@ import httpx
 import pytest
 from gradio_client import Client, handle_file
 
-from covid_app.examples import Sample, published_samples
-from covid_app.server import queue, registry, sessions
+from covid_app import launch
+from covid_app.examples import Example, Examples, download_all, published_cases
+from covid_app.server import queue, registry
 from covid_models import UnusableWeights
+from covid_models.storage import store
 
 
 @pytest.fixture
@@ -42,46 +46,32 @@ def stored(state):
 
 def test_a_visitor_cannot_reach_anothers_film(new_visitor, png):
     owner, other = new_visitor(), new_visitor()
-    film = owner.post("films", content=png).json()["id"]
-    for method, path in [
-        ("GET", "picture/preview"),
-        ("GET", "reading?model=dam-net"),
-        ("GET", "consensus?model=dam-net&model=mksc"),
-        ("POST", "report?model=dam-net"),
-    ]:
-        assert other.request(method, f"films/{film}/{path}").status_code == 404
-        other.delete(f"films/{film}")
-        reply = owner.request(method, f"films/{film}/{path}")
-        assert (reply.status_code, reply.headers["cache-control"]) == (200, "no-store")
+    path = f"films/{owner.send_file(png).json()['film']}/preview"
+    assert other.get(path).status_code == 404
+    reply = owner.get(path)
+    assert (reply.status_code, reply.headers["cache-control"]) == (200, "no-store")
 
 
 def test_a_visit_keeps_pixels_alone_and_nothing_once_it_ends(server, new_visitor, pixels):
-    visitor, before = new_visitor(), set(stored(server[1]))
-    data = films.dicom(pixels)
-    assert films.PATIENT_ID not in visitor.post("films", content=data).text
-    kept = set(stored(server[1])) - before
-    assert kept and not any(b"Zyxwv" in path.read_bytes() for path in kept)
-    assert server[1].folder.stat().st_mode & 0o077 == 0
-    visitor.delete("visit")
-    assert not any(path.exists() for path in kept)
-    assert visitor.post("films", content=data).status_code == 410
-
-
-def test_an_idle_visit_expires(server, new_visitor, png, monkeypatch):
-    new_visitor().post("films", content=png)
-    assert stored(server[1])
-    monkeypatch.setattr(sessions, "IDLE_SECONDS", -1)
-    server[1].sessions.expire()
-    assert not stored(server[1])
+    visitor, state, before = new_visitor(), server[1], set(stored(server[1]))
+    data = films.dicom(pixels, AccessionNumber="Zyxwv")
+    assert films.PATIENT_ID not in visitor.send_file(data, "Zyxwv.dcm").text
+    kept = set(stored(state)) - before
+    assert kept and not any(b"Zyxwv" in path.read_bytes() + bytes(path) for path in kept)
+    assert state.folder.stat().st_mode & 0o077 == 0
+    visitor.delete("session")
+    assert state.sessions[visitor.secret].expires < time.monotonic() + 120 - launch.SWEEP_SECONDS
+    state.sessions[visitor.secret].expires = 0
+    state.sessions.expire()
+    assert not any(path.exists() for path in kept) and visitor.send_file(data).status_code == 410
+    visitor.get("session")
 
 
 def test_a_visit_has_a_quota(new_visitor, png, monkeypatch):
-    monkeypatch.setattr(sessions, "MAX_FILMS", 1)
+    monkeypatch.setattr("covid_app.server.films.MAX_FILMS", 1)
     visitor = new_visitor()
-    first = visitor.post("films", content=png).json()["id"]
-    assert "store is full" in visitor.post("films", content=png).json()["reason"]
-    visitor.delete(f"films/{first}")
-    assert visitor.post("films", content=png).json()["status"] == "ok"
+    assert visitor.send_file(png).json()["film"]
+    assert "store is full" in visitor.send_file(png, "b.png").json()["reason"]
 
 
 def test_a_visitor_cannot_name_a_folder(server, png):
@@ -149,38 +139,55 @@ def test_no_url_is_fetched_on_a_visitors_word(server, publisher):
     assert asked == []
 
 
-def test_samples_are_verified_and_one_failure_stops_nothing(
-    server, new_visitor, publisher, png, monkeypatch
-):
+def test_cases_are_verified_and_one_failure_costs_that_case_alone(publisher, png, tmp_path):
     address, asked, own = publisher
     good = hashlib.sha256(png).hexdigest()
-    listed = [("gone", good), ("swapped", "0" * 64), ("fine", good), ("later", good)]
-    samples = [Sample("covid", "CC0", "us", f"{address}/{name}", sha) for name, sha in listed]
-    monkeypatch.setattr(server[1], "samples", samples)
-    visitor = new_visitor()
-    assert len(visitor.get("setup").json()["samples"]) == 4 and asked == []
-    gone, swapped, fine = (visitor.post(f"samples/{n}").json() for n in range(3))
-    assert "404" in gone["reason"] and "SHA-256" in swapped["reason"] and fine["status"] == "ok"
+    listed = {"gone": good, "swapped": "0" * 64, "fine": good, "later": good}
+    cases = [
+        Example(n, tmp_path / n, url=f"{address}/{n}", sha256=sha) for n, sha in listed.items()
+    ]
+    failed = download_all(cases[:3])
+    assert "404" in failed["gone"] and "SHA-256" in failed["swapped"] and len(asked) == 3
+    assert [path.name for path in tmp_path.iterdir()] == ["fine"]
     own.shutdown()
     own.server_close()
-    assert "is there a network" in visitor.post("samples/3").json()["reason"]
+    assert download_all(cases[2:]) == {
+        "later": "Its publisher cannot be reached: is there a network?"
+    }
 
 
-def test_the_listed_samples_are_credited():
-    samples = published_samples()
-    assert len(samples) == 6
-    assert all(s.url.startswith("https://") and s.credit and len(s.sha256) == 64 for s in samples)
+def test_the_published_cases_are_credited_and_their_order_tells_nothing():
+    cases = published_cases()
+    assert len(cases) == 25 and len({case.label for case in cases[:5]}) > 1
+    assert all(c.url.startswith("https://") and c.credit and len(c.sha256) == 64 for c in cases)
 
 
-def test_visitors_at_once_each_get_their_own_answer(new_visitor, pixels, model):
+def test_a_folder_of_examples_offers_films_only(tmp_path, png):
+    (tmp_path / "a.png").write_bytes(png)
+    (tmp_path / "README.txt").write_text("hello")
+    offered = Examples(tmp_path)
+    assert [example.name for example in offered.all if example.path.parent == tmp_path] == ["a.png"]
+    assert offered.thumbnail(len(offered.all) - 1).startswith(b"\xff\xd8")
+
+
+def test_two_calibrations_of_one_folder_are_both_offered(tmp_path):
+    folders = [shutil.copytree(store.SHIPPED / "mksc", tmp_path / side / "own") for side in "ab"]
+    config = store.read_config(folders[1])
+    config["calibration"]["shift"][0] += 1
+    store.write_config(folders[1], config)
+    assert len(registry.ModelRegistry([*map(str, folders), str(folders[0])]).folders) == 6
+
+
+def test_visitors_at_once_each_get_their_own_answer(server, new_visitor, pixels, model):
     own = [films.picture(pixels[4 * n :, : 512 - 3 * n]) for n in range(6)]
     expected = [model.predict(data).to_dict()["probabilities"] for data in own]
     assert len({str(answer) for answer in expected}) == len(own)
 
     def read(data):
         visitor = new_visitor()
-        film = visitor.post("films", content=data).json()["id"]
-        return visitor.get(f"films/{film}/reading?model=dam-net").json()["probabilities"]
+        visitor.send_file(data)
+        (reading,) = server[1].sessions[visitor.secret].current.readings.values()
+        return reading.to_dict()["probabilities"]
 
     with ThreadPoolExecutor(len(own)) as pool:
         assert list(pool.map(read, own)) == expected
@@ -188,5 +195,5 @@ def test_visitors_at_once_each_get_their_own_answer(new_visitor, pixels, model):
 
 def test_past_the_queue_a_visitor_is_told_to_wait(new_visitor, png, monkeypatch):
     monkeypatch.setattr(queue, "MAX_WAITING", 0)
-    reply = new_visitor().post("films", content=png)
+    reply = new_visitor().send_file(png)
     assert reply.status_code == 503 and "wait" in reply.json()["reason"]

@@ -10,6 +10,7 @@ import httpx
 import pytest
 from gradio import networking
 from gradio_client import Client, handle_file
+from visitors import Visitor
 
 from covid_app import sharing
 
@@ -52,9 +53,9 @@ def start(tmp_path):
         process.kill()
 
 
-def upload(client, data):
-    client.headers["x-visit"] = client.post("cxr/visit").json()["secret"]
-    return client.post("cxr/films", content=data).json()
+def upload(url, data, cookies=None):
+    with Visitor(url, cookies) as visitor:
+        return visitor.send_file(data, "Zyxwv.dcm").json()["film"]
 
 
 def test_a_shared_page_has_a_password_logs_nothing_and_cleans_up(start, tmp_path, pixels):
@@ -63,11 +64,11 @@ def test_a_shared_page_has_a_password_logs_nothing_and_cleans_up(start, tmp_path
     login = {"username": sharing.USER, "password": printed.split("Password: ")[1].strip()}
     data = films.dicom(pixels, StudyDate="Zyxwv")
     with httpx.Client(base_url=url, timeout=60) as client:
-        for route in ("cxr/visit", "api/predict", "gradio_api/upload"):
+        for route in ("cxr/files", "gradio_api/run/predict", "api/predict", "gradio_api/upload"):
             assert client.post(route, content=data).status_code == 401
         assert client.post("login", data=login | {"password": "guess"}).status_code == 400
         client.post("login", data=login)
-        assert upload(client, data)["status"] == "ok"
+        assert upload(url, data, client.cookies)
         assert client.post("api/predict", content=data[:900]).status_code == 422
     (tmp_path / "Zyxwv.dcm").write_bytes(data)
     api = Client(url, auth=tuple(login.values()), verbose=False)
@@ -83,8 +84,7 @@ def test_a_shared_page_has_a_password_logs_nothing_and_cleans_up(start, tmp_path
 def test_the_next_start_clears_what_a_crash_left(start, tmp_path, png):
     process, url, printed = start("app.py")
     assert url.startswith("http://127.0.0.1:") and "Password" not in printed
-    with httpx.Client(base_url=url, timeout=60) as client:
-        upload(client, png)
+    upload(url, png)
     process.kill()
     process.wait()
     assert list(tmp_path.rglob("*.preview"))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from covid_eval.cases import Case, in_split
 from covid_eval.csv_io import read_table, write_table
+from covid_eval.spellings import class_meant
 from covid_models import find_chest
 from covid_models.errors import DataError
 from covid_models.imaging.geometry import shrink
@@ -159,3 +160,32 @@ def test_copies_are_found_among_real_films(corpus, monkeypatch):
     pairs = set(duplicates.alike_pairs(np.stack([duplicates.signature(chest) for chest in chests])))
     planted = {(n, len(cases) + n) for n in range(10)}
     assert pairs <= planted and len(pairs) >= 9
+
+
+def test_covid_qu_ex_as_published(tmp_path):
+    for part, split in [("Lung", "Train"), ("Infection", "Test")]:
+        root = tmp_path / f"{part} Segmentation Data" / f"{part} Segmentation Data" / split
+        kinds = ["images", "lung masks", *["infection masks"] * (part == "Infection")]
+        names = {"COVID-19": "covid_1", "Non-COVID": "non_COVID (1)", "Normal": "Normal (1)"}
+        lay_out(root, ";".join(f"{c}/{k}/{name}.png" for c, name in names.items() for k in kinds))
+    cases = read_cases(tmp_path)
+    assert [(c.label, c.split, bool(c.lesions)) for c in cases] == [
+        ("covid", "train", True),
+        ("pneumonia", "train", False),
+        ("normal", "train", False),
+    ]
+    assert all(case.lungs.parent.name == "lung masks" for case in cases)
+
+
+@pytest.mark.parametrize(
+    ("word", "label"),
+    [
+        ("COVID+", "covid"),
+        ("COVID-", "non-covid"),
+        ("covid (-)", "non-covid"),
+        ("COVID?", None),
+        ("TB-", None),
+    ],
+)
+def test_a_sign_at_a_labels_end_counts(word, label):
+    assert class_meant(word) == label

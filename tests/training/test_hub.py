@@ -2,6 +2,7 @@ import json
 import shutil
 import threading
 
+import films
 import pytest
 from hub_stand_in import Hub
 from huggingface_hub import constants
@@ -87,5 +88,45 @@ def test_the_space_holds_the_app_and_its_weights(hub):
     assert main(["space", "--repo", "me/demo"]) == 0
     (files,) = hub.commits.values()
     assert hub.repos == {"me/demo": True} and b"sdk: gradio" in files["README.md"]
-    needed = {"app.py", "covid_app/static/viewer.js", "weights/dam-net/model.safetensors"}
+    needed = {"app.py", "covid_app/ui/components/viewer.js", "weights/dam-net/model.safetensors"}
     assert needed <= set(files) and not any(name.startswith(("train", "tests")) for name in files)
+
+
+def test_a_space_carries_her_cases_and_models_and_nothing_that_names_a_patient(
+    hub, tmp_path, pixels
+):
+    for name in ("Zyxwv.dcm", "unnamed.dcm"):
+        (tmp_path / name).write_bytes(films.dicom(pixels))
+    (tmp_path / "cases.csv").write_text(
+        "file,label,patient,ward,note\nZyxwv.dcm,covid,Zyxwv,Zyxwv,Look"
+    )
+    own = shutil.copytree(store.SHIPPED / "lw-covidnet", tmp_path / "mine")
+    (own / "split.csv").write_text("Zyxwv")
+    assert (
+        main(
+            [
+                "space",
+                "--repo",
+                "me/demo",
+                "--cases",
+                str(tmp_path / "cases.csv"),
+                "--model",
+                str(own),
+            ]
+        )
+        == 0
+    )
+    demo = {
+        name: data for name, data in hub.commits.popitem()[1].items() if name.startswith("demo/")
+    }
+    assert {name for name in demo if "models" not in name} == {"demo/1.png", "demo/cases.csv"}
+    assert "demo/models/1/mine/config.json" in demo and b"Look" in demo["demo/cases.csv"]
+    assert not any(b"Zyxwv" in name.encode() + data for name, data in demo.items())
+
+
+@pytest.mark.parametrize("status", [401, 402, 403])
+def test_a_repo_that_exists_takes_a_push_when_making_one_is_refused(status, hub, trained, capsys):
+    hub.creating, hub.repos["me/it"] = status, True
+    assert main(["push", str(trained), "--repo", "me/it"]) == 0
+    assert main(["space", "--repo", "me/new"]) == 2
+    assert ("paid plan" in capsys.readouterr().err) == (status == 402)

@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import films
@@ -19,6 +20,7 @@ from covid_eval.csv_io import read_table, write_table
 from covid_models import find_chest, load
 from covid_models.imaging.reader import read_film
 from covid_models.networks import NETWORKS
+from covid_models.networks.any_backbone import TimmNetwork
 from covid_models.scout import load_detector, shipped_detector
 from covid_models.storage import store
 from covid_models.storage.imagenet import load_imagenet
@@ -328,3 +330,29 @@ def test_vgg_can_train_and_store_its_last_block_alone(data, tmp_path):
     load_imagenet(imagenet)
     assert layers == {"24", "26", "28"} and own.trunk[21].weight.equal(imagenet.trunk[21].weight)
     assert not torch.allclose(own.trunk[28].weight, imagenet.trunk[28].weight, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["resnet18.a1_in1k", "test_vit"])
+def test_any_timm_backbone_trains_and_takes_the_fast_path(name, data, tmp_path, png, monkeypatch):
+    if name == "test_vit":  # the shapes matter here, and not what it has learnt
+        monkeypatch.setattr(TimmNetwork, "load_pretrained", lambda _: None)
+    assert (
+        fit_quickly(data, tmp_path, "--model", f"timm/{name}", "--set", "size=64", "films=16") == 0
+    )
+    slow = load(tmp_path).explain(png)
+    monkeypatch.delenv("COVID_CXR_RUNTIME")
+    fast = load(tmp_path).explain(png)
+    assert fast.probabilities == pytest.approx(slow.probabilities, abs=1e-3)
+    assert np.allclose(fast.heatmap, slow.heatmap, atol=0.02) and len(fast.grids["covid"]) > 1
+    assert f"pretrained timm/{name}" in (tmp_path / store.CARD).read_text().replace("\\", "")
+
+
+def test_fine_tuning_keeps_the_architecture_and_says_what_it_changed(
+    data, trained, tmp_path, capsys
+):
+    command = ["fit", "--data", str(data), "--start-from", str(trained), "--out", str(tmp_path)]
+    assert main([*command, "--epochs", "2"]) == 0
+    before, after = load(trained), load(tmp_path)
+    assert replace(after.config, calibration=before.config.calibration) == before.config
+    assert after.stored["training"]["rate"] <= before.stored["training"]["rate"] / 10
+    assert "On the same 8 `test` films" in capsys.readouterr().out

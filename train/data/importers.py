@@ -4,13 +4,14 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import pydicom
 
 from covid_eval.cases import NO_SOURCE, Case
 from covid_eval.csv_io import read_table, read_text
-from covid_eval.spellings import COLUMNS, class_named, split_named
+from covid_eval.spellings import COLUMNS, class_named, first_of, split_named
 from covid_models.errors import DataError
 from covid_models.imaging.reader import looks_like_a_film
 from covid_models.storage.folders import files_under
@@ -19,6 +20,7 @@ MASKS = re.compile(r"(.*[ _-])?masks?", re.IGNORECASE)
 PATIENT_IN_NAME = re.compile(
     r"(?:person|patient|\bsub-s?)[ _-]?\d+|(?:normal2-)?\bim-\d+(?=-)", re.I
 )
+QU_EX_CLASSES = {"COVID-19": "covid", "Non-COVID": "pneumonia", "Normal": "normal"}
 COHEN_CLASSES = {
     "No Finding": "normal",
     "Tuberculosis": "other",
@@ -34,6 +36,8 @@ def read_cases(*data: Path) -> list[Case]:
 def _read_one(data: Path) -> list[Case]:
     if not data.exists():
         raise DataError(f"{data} does not exist.")
+    if data.is_dir() and (cases := list(_in_qu_ex(data))):
+        return cases
     listings = _listings(data) if data.is_dir() else [data]
     cases = [case for listing in listings for case in _listed(listing)]
     if not (cases := cases if listings else list(_in_folders(data))):
@@ -69,9 +73,7 @@ def _in_manifest(path: Path, rows: list[dict[str, str]]) -> Iterator[Case]:
         return path.parent / name.replace("\\", "/") if name else None
 
     for number, row in enumerate(rows, 1):
-        image, label, split, group, source = (
-            next(filter(None, map(row.get, aliases)), "") for aliases in COLUMNS.values()
-        )
+        image, label, split, group, source = (first_of(row, column) for column in COLUMNS)
         if not ((film := file(image)) and label):
             raise DataError(f"Film {number} of {path} has no `image` or no `label`.")
         if split and not (split_named(split) or split.lower() == "external"):
@@ -126,6 +128,36 @@ def _in_cohen(path: Path, rows: list[dict[str, str]]) -> Iterator[Case]:
             yield Case(image, label, "", patient, site[1] if site else NO_SOURCE)
     for reason, count in skipped.items():
         print(f"Skipped {count} rows of {path.name}: {reason}.", file=sys.stderr)
+
+
+def _in_qu_ex(data: Path) -> Iterator[Case]:
+    """COVID-QU-Ex: SPLIT/CLASS/{images, lung masks, infection masks}, in two parts.
+
+    The part with infection masks repeats films of the other, and adds only those masks.
+    """
+    found = (
+        path for depth in range(6) for path in data.glob("*/" * depth + "Non-COVID/lung masks")
+    )
+    splits = sorted(
+        (path.parents[1] for path in found), key=lambda p: (any(p.glob("*/infection masks")), p)
+    )
+    lesions = {
+        mask.name: mask for split in splits for mask in split.glob("COVID-19/infection masks/*")
+    }
+    seen = set()
+    for split, (name, label) in product(splits, QU_EX_CLASSES.items()):
+        for film in _films_under(folder) if (folder := split / name / "images").is_dir() else ():
+            if (name, film.name) not in seen:
+                seen.add((name, film.name))
+                lungs = split / name / "lung masks" / film.name
+                yield Case(
+                    film,
+                    label,
+                    split_named(split.name) or "",
+                    _patient(film, f"{name}/{film.name}"),
+                    lungs=lungs if lungs.is_file() else None,
+                    lesions=lesions.get(film.name) if label == "covid" else None,
+                )
 
 
 def _in_folders(data: Path) -> Iterator[Case]:

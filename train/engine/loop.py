@@ -112,7 +112,7 @@ def train(
         optimiser.zero_grad()
         state.losses.append(loss.item())
         if step >= averaged_from:
-            _blend(average, network.state_dict(), 1 / (step - averaged_from + 1))
+            blend(average, network.state_dict(), 1 / (step - averaged_from + 1))
 
         done = step + 1
         if done == schedule.steps:
@@ -152,7 +152,7 @@ def _report(point: dict[str, float], folder: Path) -> None:
                 board.add_scalar(name, point[name], point["films"])
 
 
-def _blend(average: dict[str, Tensor], latest: dict[str, Tensor], share: float) -> None:
+def blend(average: dict[str, Tensor], latest: dict[str, Tensor], share: float) -> None:
     for name, tensor in latest.items():
         if tensor.is_floating_point():
-            average[name].lerp_(tensor, share)
+            average[name].lerp_(tensor.to(average[name].device), share)

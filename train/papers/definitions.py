@@ -64,7 +64,7 @@ PAPERS = {
             "cbam": Arm("resnet18-cbam", noise=0.6),
             "eca": Arm("resnet18-eca", noise=0.6),
         },
-        difference="The paper splits by film; here a patient and a film's copies stay in one fold. "
+        difference="The paper splits by film; here a film's copies, and a known patient, stay in one fold. "
         "Its noise has a spread of 0.6 in no stated unit; ours is 0.6 of each film's own.",
     ),
     "lw-covidnet": Paper(
@@ -87,6 +87,6 @@ PAPERS = {
         films={"covid": 224, "pneumonia": 700, "normal": 504},
         holdout=0.3,
         arms={"main": Arm("vgg16", 92.53), "two-classes": Arm("vgg16", 96.0, classes=2)},
-        difference="The counts are the paper's; here they are distinct films, split by patient.",
+        difference="The counts are the paper's; here they are distinct films.",
     ),
 }

@@ -40,6 +40,8 @@ def model_card(model: Model, figures: Figures) -> str:
     parameters = sum(parameter.numel() for parameter in network.parameters())
     stored = (model.folder / store.TENSORS).stat().st_size
     start = f"ImageNet ({network.imagenet})" if network.imagenet else "scratch"
+    if model.config.listing.backbone:
+        start = f"the pretrained {model.config.architecture}"
     if network.frozen_layers:
         start += f", convolutions frozen{' up to the last block' * model.config.last_block}"
     start += f", with {training['teacher']} as its teacher" if "teacher" in training else ""

@@ -1,9 +1,9 @@
 // Takes files from a drop, a paste or a dialog, and sends them up a few at a time. It also waits
 // for word that the session has changed, and then triggers the event of the tab that is open.
 
-const find = cxr.mount(element.querySelector(".host"), props.markup);
-const { limits } = props;
-const junk = new RegExp(props.junk, "i");
+const find = cxr.mount(element.querySelector(".host"), settings.markup);
+const { limits } = settings;
+const junk = new RegExp(settings.junk, "i");
 const AT_ONCE = 4;
 const RETRY_MS = 1500;
 const OFFLINE = "The server cannot be reached. Nothing is lost: the page goes on when it is back.";
@@ -23,7 +23,10 @@ async function persist(attempt) {
   for (;;) {
     try {
       const reply = await attempt();
-      if (offline) [offline, news.version] = [false, -1];
+      if (offline) {
+        [offline, news.version] = [false, -1];
+        say();
+      }
       find("login").hidden = true;
       return reply;
     } catch (error) {
@@ -36,6 +39,18 @@ async function persist(attempt) {
   }
 }
 
+// After one failed event, Gradio stops and then reloads the page, which would lose the dropped
+// files and whatever was typed meanwhile. So its events wait for the server too.
+const plainFetch = fetch;
+window.fetch = (address, options) =>
+  !String(address).includes("/gradio_api/run/")
+    ? plainFetch(address, options)
+    : persist(async () => {
+        const reply = await plainFetch(address, { ...options, signal: AbortSignal.timeout(180_000) });
+        if (reply.status === 401 || reply.status > 501) throw Object.assign(new Error(), { status: reply.status === 401 && 401 });
+        return reply;
+      });
+
 function hear(latest) {
   const known = news;
   if (latest.epoch === known.epoch && latest.version <= known.version) return;
@@ -47,7 +62,7 @@ function hear(latest) {
     drops = drops.filter(({ tab }) => latest.kept.includes(tab === "timeline" ? tab : "worklist"));
   }
   say();
-  trigger(`show_${latest.tab}`);
+  trigger(settings.events[latest.tab]);
 }
 
 async function listen() {
@@ -143,7 +158,7 @@ addEventListener("paste", (event) => {
   if (files.length && !(types.includes("text/plain") && cxr.isTyping(event))) take([...files].map((file) => ({ name: file.name, file })));
 });
 addEventListener("keydown", (event) => {
-  if (props.keys.includes(event.key) && !event.repeat && !cxr.isTyping(event)) trigger("press", { key: event.key });
+  if (settings.keys.includes(event.key) && !event.repeat && !cxr.isTyping(event)) trigger("press", { key: event.key });
 });
 
 find("login").onsubmit = (event) => {
@@ -157,9 +172,13 @@ addEventListener("pagehide", () => cxr.request("DELETE", "cxr/session", { keepal
 (async () => {
   await persist(() => cxr.request("GET", "cxr/session"));
   for (let waited = 0; !props.value; waited += 20) {
-    if (waited % 3000 === 0) trigger("restore");
+    if (waited % 3000 === 0) trigger("restore", { query: location.search.slice(1) });
     await cxr.pause(20);
   }
+  // A link has done its work by now, and the presenter's must not show on her projector.
+  const query = new URLSearchParams(location.search);
+  for (const name of ["presenter", "case", "class"]) query.delete(name);
+  history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : ""));
   element.dataset.ready = true;
   listen();
 })();

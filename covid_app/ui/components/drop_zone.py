@@ -7,19 +7,24 @@ import gradio as gr
 
 from covid_app import phrases
 from covid_app.server.archive import MAX_FILES, MAX_ZIP_BYTES
-from covid_app.ui.components.scripted import scripted
+from covid_app.ui.components.scripted import WithoutStub, scripted
 from covid_models.imaging.film import MAX_BYTES
 from covid_models.storage.folders import JUNK
 
 
-class DropZone(gr.HTML):
+class DropZone(gr.HTML, metaclass=WithoutStub):
     """Events: `restore` once a load, `press` for one of `keys`, and `show_TAB` for each tab."""
 
     def __init__(self, tabs: tuple[str, ...] = (), keys: str = "", **given: Any) -> None:
         words = {"title": phrases.TITLE, "use": phrases.NOT_FOR_DIAGNOSIS}
-        own = scripted("drop_zone", words, tuple(f"show_{tab}" for tab in tabs))
         limits = {"bytes": MAX_BYTES, "zipBytes": MAX_ZIP_BYTES, "files": MAX_FILES}
-        own |= {"limits": limits, "junk": JUNK, "keys": list(keys)}
+        # Gradio offers an event once its name stands in quotes in the script.
+        events = {tab: f"show_{tab}" for tab in tabs}
+        own = scripted(
+            "drop_zone",
+            words,
+            {"limits": limits, "junk": JUNK, "keys": list(keys), "events": events},
+        )
         super().__init__(**(own | {"value": "", "elem_id": "drop-zone"} | given))
 
     def asks_for(self, tab: str) -> Any:

@@ -1,6 +1,6 @@
 // Draws films, raw heat maps and outlines. All panels share one zoom, window and opacity.
 
-const find = cxr.mount(element.querySelector(".host"), props.markup);
+const find = cxr.mount(element.querySelector(".host"), settings.markup);
 const MAX_ZOOM = 24;
 const WHOLE = { zoom: 1, x: 0.5, y: 0.5, window: 1, level: 0.5, invert: false };
 const SWITCHES = ["overlay", "invert", "lungs", "opacities"];
@@ -8,7 +8,7 @@ const SLIDERS = ["opacity", "window", "level"];
 const OUTLINES = { lungs: "#5eead4", opacities: "#fde047" };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const HELP = "Click the film, then the wheel or + and − zoom. Drag or arrow keys pan, 0 resets, Shift-drag sets window and level.";
-const colours = Uint8ClampedArray.from(atob(props.colours), (c) => c.charCodeAt(0));
+const colours = Uint8ClampedArray.from(atob(settings.colours), (c) => c.charCodeAt(0));
 const view = { ...WHOLE, opacity: 0.6, overlay: true, lungs: true, opacities: false };
 const panels = [];
 
@@ -160,7 +160,7 @@ class Panel {
     canvas.onpointermove = (event) => this.drag(event);
     canvas.onclick = (event) => {
       const still = Math.hypot(event.x - this.pressed.x, event.y - this.pressed.y) < 6;
-      if (props.points && this.picture && still) trigger("point", { at: this.place(event) });
+      if (settings.points && this.picture && still) trigger("point", { at: this.place(event) });
     };
     canvas.ondblclick = () => set(WHOLE);
     canvas.onkeydown = (event) => {
@@ -199,7 +199,7 @@ function show() {
   for (const panel of panels.splice(shown.length)) panel.figure.remove();
   shown.forEach((one, n) => (panels[n] ??= new Panel()).show(one));
   find("panels").style.setProperty("--columns", Math.min(shown.length, 5) || 1);
-  find("invitation").hidden = shown.length > 0 || props.points;
+  find("invitation").hidden = shown.length > 0 || settings.points;
   find("tools").hidden = !shown.length;
 }
 

@@ -11,7 +11,7 @@ import gradio as gr
 from covid_app import phrases
 from covid_app.maps import Map
 from covid_app.server.films import Entry
-from covid_app.ui.components.scripted import scripted
+from covid_app.ui.components.scripted import WithoutStub, scripted
 from covid_models.explain.opacity import Outline, opacity_mask, outlines
 from covid_models.explain.overlay import COLOURS, heat_bytes
 from covid_models.imaging.chest import Chest
@@ -20,14 +20,14 @@ from covid_models.prediction import Prediction
 Panel = dict[str, Any]
 
 
-class Viewer(gr.HTML):
+class Viewer(gr.HTML, metaclass=WithoutStub):
     """Empty, it invites a drop. With `points`, a click on the film triggers `point`."""
 
     def __init__(
         self, invitation: str = "", detail: str = "", points: bool = False, **given: Any
     ) -> None:
-        own = scripted("viewer", {"invitation": invitation, "detail": detail})
-        own |= {"colours": base64.b64encode(COLOURS.tobytes()).decode(), "points": points}
+        settings = {"colours": base64.b64encode(COLOURS.tobytes()).decode(), "points": points}
+        own = scripted("viewer", {"invitation": invitation, "detail": detail}, settings)
         super().__init__(**(own | {"value": "", "elem_classes": "viewer"} | given))
 
 
