@@ -9,7 +9,7 @@ SEES_A_FINDING = 0.5  # the share of films with a finding that must look abnorma
 
 
 def worth_of_a_call(figures: dict[str, Any], prevalence: float) -> str:
-    """Bayes' rule. Specificity comes from sites that the model never saw, sick patients included."""
+    """Bayes' rule. Specificity comes from unseen sites, with their sick patients."""
     if not 0 < prevalence < 1:
         return "Give a number between 0 and 100."
     if local := figures.get("local"):
@@ -31,7 +31,8 @@ def worth_of_a_call(figures: dict[str, Any], prevalence: float) -> str:
 
     return (
         f"About {right('value')} in 100 COVID-19 calls are right, and it may be anywhere from "
-        f"{right('low')} to {right('high')}. The model misses {100 * (1 - sensitivity['value']):.0f} "
+        f"{right('low')} to {right('high')}. The model misses "
+        f"{100 * (1 - sensitivity['value']):.0f} "
         f"of every 100 patients with COVID-19. {basis}"
     )
 

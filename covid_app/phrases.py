@@ -34,7 +34,8 @@ LIMITS = (
     "The models learnt from public collections, and can do worse at a new hospital.",
 )
 EXTENT_LIMITS = (
-    "Extent and severity were learnt from COVID-19 in adults. In other pneumonia, extent is checked only "
+    "Extent and severity were learnt from COVID-19 in adults. In other pneumonia, extent is "
+    "checked only "
     "against rough boxes. In children, effusion, collapse and tumours both are untested."
 )
 GRAD_CAM_NOTE = "Where the network found evidence for this class. It is not a lesion's outline."
@@ -107,7 +108,8 @@ def burden(chest: Chest) -> list[str]:
     )
     return [
         f"Extent of opacity: right lung {opaque.right:.0%}, left lung {opaque.left:.0%}.",
-        f"Severity: {score.total:.1f} of 18, in the style of Brixia. From the top down, right {right}; left {left}.",
+        f"Severity: {score.total:.1f} of 18, in the style of Brixia. From the top down, right "
+        f"{right}; left {left}.",
     ]
 
 
@@ -118,8 +120,14 @@ def about_model(model: Model) -> list[str]:
 
 def about_consensus(readings: Mapping[Model, Prediction]) -> str:
     if ensemble.fitted_ensemble(ensemble.voters(readings)):
-        return "The consensus weighs each model by how well it did on validation films: it is not a vote."
-    return "The consensus averages these models, which have not been calibrated together: it is not a vote."
+        return (
+            "The consensus weighs each model by how well it did on validation films: it is not "
+            "a vote."
+        )
+    return (
+        "The consensus averages these models, which have not been calibrated together: it is "
+        "not a vote."
+    )
 
 
 def disagree(labels: Sequence[str]) -> bool:

@@ -69,10 +69,9 @@ def _workbook(data: bytes, name: object) -> list[list[str]]:
     from openpyxl import load_workbook
 
     def as_text(value: object) -> str:
-        whole = isinstance(value, float) and value.is_integer()
-        return (
-            "" if value is None else str(int(value) if whole else value).removesuffix(" 00:00:00")
-        )  # type: ignore[call-overload]
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return "" if value is None else str(value).removesuffix(" 00:00:00")
 
     try:
         size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())

@@ -33,7 +33,7 @@ def _meaning(name: str, spellings: dict[str, str]) -> str | None:
 
 
 def class_meant(name: str) -> str | None:
-    """Punctuation means nothing, except at the end: "COVID-" is negative, and "COVID?" is unknown."""
+    """Punctuation counts only at the end: "COVID-" is negative, and "COVID?" is unknown."""
     label = _meaning(name, CLASSES)
     if re.search(r"[-\u2212\u2013]\W*$", name):
         return "non-covid" if label == "covid" else None

@@ -139,7 +139,7 @@ class Model:
 
 
 def _is_batch(films: Any) -> bool:
-    shape = getattr(films, "shape", ())
+    shape: Sequence[int] = getattr(films, "shape", ())
     stacked = len(shape) == 4 or (len(shape) == 3 and min(shape[0], shape[2]) > 4)
     return isinstance(films, list | tuple) or stacked
 

@@ -87,7 +87,10 @@ class Prediction:
         """How a notebook shows it."""
         shares = ", ".join(f"{name} {p:.0%}" for name, p in self.probabilities.items())
         doubt = f" (uncertain: {self.doubt})" if self.doubt else ""
-        return f"<p><b>{self.label}</b>{doubt}: {shares}. {' '.join(self.corrections + self.warnings)}</p>"
+        return (
+            f"<p><b>{self.label}</b>{doubt}: {shares}. "
+            f"{' '.join(self.corrections + self.warnings)}</p>"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {

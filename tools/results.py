@@ -81,9 +81,7 @@ def write_results() -> None:
         "test": side_by_side(headlines("test", *TEST)),
         "firm": side_by_side(
             headlines("test", *FIRM)
-            | {
-                "Other pneumonia from case reports and journals called COVID-19, and not uncertain": _case_reports
-            }
+            | {"Published cases of other pneumonia firmly called COVID-19": _case_reports}
         ),
         "external": side_by_side(unseen),
         "other": side_by_side(other),

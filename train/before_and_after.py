@@ -27,6 +27,9 @@ def compare(earlier: Path, model: Model, chests: ChestCache) -> None:
     if distributed.is_main_process():
         rows = [[name, *(tables.headline(figures, name) for figures in both)] for name in FIGURES]
         caveat = " The new model was calibrated on them, which flatters it." * (split == "val")
-        text = f"On the same {len(held.cases)} `{split}` films.{caveat}\n\n{tables.table(['', 'before', 'after'], rows)}\n"
+        text = (
+            f"On the same {len(held.cases)} `{split}` "
+            f"films.{caveat}\n\n{tables.table(['', 'before', 'after'], rows)}\n"
+        )
         (model.folder / "before-and-after.md").write_text(text, encoding="utf-8")
         print(text)

@@ -90,18 +90,21 @@ def _check(labels: Labels, options: Namespace, again: bool = False) -> None:
     if labels.columns and not again:
         print(
             printable(
-                f"Files: the column {labels.file_column!r}. Labels: the column {labels.label_column!r}."
+                f"Files: the column {labels.file_column!r}. Labels: the column "
+                f"{labels.label_column!r}."
             )
         )
     if unknown := labels.unknown_words:
         raise UnusableRequest(
             f"These labels name no class: {', '.join(map(repr, unknown[:LISTED]))}. Give each as "
-            f"--map WORD=CLASS, with one of {', '.join([*LABELS, LEAVE_OUT])}; or choose another --label-column."
+            f"--map WORD=CLASS, with one of {', '.join([*LABELS, LEAVE_OUT])}; or choose another "
+            "--label-column."
         )
     for name in [*options.by, *filter(None, [options.score_column])]:
         if name not in [*labels.columns, *HEADER_FACTS]:
             raise UnusableRequest(
-                f"There is no column {name!r}. Choose from: {', '.join([*labels.columns, *HEADER_FACTS])}."
+                f"There is no column {name!r}. Choose from: "
+                f"{', '.join([*labels.columns, *HEADER_FACTS])}."
             )
     for line in labels.problem_lines(LISTED) if again else ():
         print(printable(line), file=sys.stderr)

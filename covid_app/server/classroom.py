@@ -1,4 +1,4 @@
-"""Teaching cases, each read once for everyone, and the class that a presenter leads through them."""
+"""Teaching cases, each read once for everyone, and the class that a presenter leads."""
 
 import secrets
 import threading

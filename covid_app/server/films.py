@@ -52,7 +52,7 @@ class Entry(Item):
 
 
 class FilmStore:
-    """Pixels alone, under a quota. Those for the models are kept exactly; those to view, as JPEG."""
+    """Pixels alone, under a quota. The models' are kept exactly, and those to view as JPEG."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700)

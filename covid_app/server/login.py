@@ -17,9 +17,11 @@ PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</t
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>:root {{ color-scheme: light dark; font: 18px system-ui, sans-serif }}
 main {{ max-width: 22em; margin: 15vh auto; padding: 1em }}
-input, button {{ font: inherit; width: 100%; box-sizing: border-box; padding: .6em; margin: .4em 0 }}
+input, button {{ font: inherit; width: 100%; box-sizing: border-box;
+  padding: .6em; margin: .4em 0 }}
 </style><main><h1>{title}</h1><p>{use}</p><form method="post">
-<label>Password, from the presenter<input name="password" type="password" required autofocus></label>
+<label>Password, from the presenter
+<input name="password" type="password" required autofocus></label>
 <p role="alert">{problem}</p><button>Open</button></form></main></html>"""
 WRONG = "That is not the password. It changes each time the presenter starts the app."
 
@@ -38,9 +40,9 @@ class Login:
         token = request.cookies.get(self._cookie) or request.cookies.get(f"{self._cookie}-framed")
         if request.method == "POST" and path in ("", "/login"):
             body = b"".join([chunk async for chunk in limited(request, 10**4)])
-            offered = dict(parse_qsl(body.decode(errors="replace"))).get("password", "")
+            offered: str | None = dict(parse_qsl(body.decode(errors="replace"))).get("password", "")
         else:
-            offered = query.pop(KEY, None) if path == "" else None  # type: ignore[assignment]
+            offered = query.pop(KEY) if path == "" and KEY in query else None
         # Relative, so that it also holds under a proxy's sub-path.
         page = RedirectResponse(f"./?{urlencode(query)}".rstrip("?"), 303)
         if offered is not None:

@@ -84,18 +84,20 @@ class CompareTab(Tab):
         chest = session.store.chest(entry.id)
         film, ready = viewer.film_of(entry, chest), self.state.reader.ready(session, names)
         readings = {m: entry.explanation(m, chest) for m in ready if m in entry.readings}
-        maps = {m.name: (chosen_map(m, seen, target, method), seen) for m, seen in readings.items()}
+        seen = {model.name: explanation for model, explanation in readings.items()}
+        maps = {m.name: chosen_map(m, seen[m.name], target, method) for m in readings}
         unread = {n: parts.not_read(self.state, session, n) for n in names if n not in maps}
         shown = [
             viewer.panel(
                 film,
-                *maps.get(name, ()),
-                title=self.state.models.title(name),
-                caption=unread.get(name, ""),
+                maps.get(n),
+                seen.get(n),
+                self.state.models.title(n),
+                caption=unread.get(n, ""),
             )
-            for name in names
+            for n in names
         ]
-        notes = [each.note for each, _ in maps.values()]
+        notes = [each.note for each in maps.values()]
         # Until every model that can has read the film, a consensus would change under the eye.
         finished = all(session.unavailable.get(name) for name in unread)
         agreed = ensemble.consensus(readings) if finished else None
@@ -115,7 +117,7 @@ class CompareTab(Tab):
             )
         said = [
             *chest.warnings,
-            phrases.agreement({m.title: seen.label for m, seen in readings.items()}) * finished,
+            phrases.agreement({m.title: seen[m.name].label for m in readings}) * finished,
         ]
         notes += [phrases.about_consensus(readings)] * bool(agreed)
         notes += [sentence for model in readings for sentence in phrases.about_model(model)]

@@ -25,8 +25,10 @@ FIGURES = {
     "New hospitals: not called COVID-19": "external.covid_specificity_in_all",
 }
 METHOD = (
-    "Per cent of public test films, with 95% intervals. The new hospitals have healthy patients and "
-    "patients with tuberculosis, and none with COVID-19. To see how a model does on your own films, "
+    "Per cent of public test films, with 95% intervals. The new hospitals have healthy patients "
+    "and "
+    "patients with tuberculosis, and none with COVID-19. To see how a model does on your own "
+    "films, "
     "use Validate."
 )
 

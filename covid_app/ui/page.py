@@ -63,7 +63,7 @@ def build(state: AppState) -> gr.Blocks:
     def forget(session: Session) -> None:
         """Gradio remembers what it last sent to each page, file names included, for good."""
         for page in session.pages:
-            blocks.state_holder.session_data.pop(page, None)  # type: ignore[attr-defined]
+            blocks.state_holder.session_data.pop(page, None)
 
     state.blocks, state.sessions.on_end = blocks, forget
     return blocks

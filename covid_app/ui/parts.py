@@ -25,9 +25,7 @@ def text(*sentences: str | None, kind: str = "") -> str:
 
 
 def words(value: str = "", **options: Any) -> gr.HTML:
-    return gr.HTML(
-        value, js_on_load=None, apply_default_css=False, **({"elem_classes": "words"} | options)
-    )
+    return gr.HTML(value, js_on_load=None, apply_default_css=False, elem_classes="words", **options)
 
 
 def model_choices(state: AppState, session: Session | None = None) -> list[tuple[str, str]]:
@@ -51,7 +49,7 @@ def not_read(state: AppState, session: Session, name: str) -> str:
 
 def about(entry: Entry) -> str:
     study = entry.study
-    facts = [entry.name, study.accession, study.taken and study.taken.isoformat(), study.projection]
+    facts = [entry.name, study.accession, str(study.taken or ""), study.projection]
     return " · ".join(filter(None, facts))
 
 

@@ -137,7 +137,7 @@ class Tab:
         """What a tab keeps for itself in a session."""
         if kind not in session.tab_states:
             session.tab_states[kind] = kind()
-        return session.tab_states[kind]  # type: ignore[no-any-return]
+        return session.tab_states[kind]
 
     async def _show(self, request: gr.Request, secret: str, received: int, *given: Any) -> Any:
         return await asyncio.to_thread(

@@ -44,9 +44,8 @@ class Learning:
 
 
 def _button(label: str, **options: Any) -> gr.Button:
-    return gr.Button(
-        label, **({"size": "sm", "scale": 0, "min_width": 120, "visible": False} | options)
-    )
+    options = {"size": "sm", "scale": 0, "min_width": 120, "visible": False} | options
+    return gr.Button(label, **options)
 
 
 def _call(seen: Prediction) -> str:
@@ -238,7 +237,8 @@ class TeachTab(Tab):
             updates |= self._card(own, card, answer, revealed)
             if not (in_class or card.entry):
                 updates[self.link] = (
-                    f'<p class="small"><a href="?case={card.name.split()[-1]}">A link to this case</a></p>'
+                    f'<p class="small"><a href="?case={card.name.split()[-1]}">A link to this '
+                    "case</a></p>"
                 )
         return updates | self._class(own, in_class, revealed) | self._score(own, cards)
 
@@ -270,10 +270,11 @@ class TeachTab(Tab):
         own.calls[own.card] = calls | (
             {"Consensus": _call(agreed)} if (agreed := ensemble.consensus(readings)) else {}
         )
-        yours = (
-            answer
-            and f"You said: {phrases.LABEL_NAMES[answer.label]} ({answer.confidence.lower()}). That is {'right' if _is_right(answer.label, card.truth) else 'wrong'}."
-        )
+        yours = ""
+        if answer:
+            verdict = "right" if _is_right(answer.label, card.truth) else "wrong"
+            yours = f"You said: {phrases.LABEL_NAMES[answer.label]} ({answer.confidence.lower()})."
+            yours += f" That is {verdict}."
         return {
             self.film: viewer.panels([viewer.panel(film, marks=marks)]),
             self.truth: text(f"It is: {phrases.LABEL_NAMES[card.truth]}", kind="headline")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, time
+from typing import Any
 
 import gradio as gr
 import pandas as pd
@@ -68,7 +69,10 @@ class TimelineTab(Tab):
 
     def build(self) -> None:
         self.flag = words(elem_id="timeline-flag")
-        detail = f"Up to {MAX_TIMELINE} films, or a zip of them. DICOM dates set the order, and you can set each film's day."
+        detail = (
+            f"Up to {MAX_TIMELINE} films, or a zip of them. DICOM dates set the order, and you "
+            "can set each film's day."
+        )
         self.viewer = viewer.Viewer("Drop one patient's films here, or click to choose", detail)
         with gr.Row(elem_classes="days"):
             self.ids, self.days = [], []
@@ -89,11 +93,11 @@ class TimelineTab(Tab):
             )
             self.maps = parts.MapChoice(self)
         with gr.Row(visible=False) as self.plots:
-            axes = {"x": "Day", "sort": None, "height": 260, "buttons": []}
-            self.severity = gr.LinePlot(y="Score", y_lim=[0, 18], label="Severity, of 18", **axes)  # type: ignore[arg-type]
+            axes: dict[str, Any] = {"x": "Day", "sort": None, "height": 260, "buttons": []}
+            self.severity = gr.LinePlot(y="Score", y_lim=[0, 18], label="Severity, of 18", **axes)
             self.shares = gr.LinePlot(
                 y="Per cent", color="Figure", y_lim=[0, 100], label="Chances and extent", **axes
-            )  # type: ignore[arg-type]
+            )
         with gr.Row(elem_classes="bar"):
             self.example = gr.Button(
                 "Show an example: five films of one patient", size="sm", scale=0, min_width=300

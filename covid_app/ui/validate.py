@@ -27,7 +27,10 @@ from covid_models.errors import DataError
 
 NONE = "(none)"
 FILTERS = ("Wrong", "Models disagree", "All")
-DETAIL = "A folder or zip of films, with a CSV or Excel sheet of their labels. Folders named after the classes need no sheet."
+DETAIL = (
+    "A folder or zip of films, with a CSV or Excel sheet of their labels. Folders named after "
+    "the classes need no sheet."
+)
 CLASSES = [
     *((title, name) for name, title in phrases.LABEL_NAMES.items()),
     ("Leave these out", LEAVE_OUT),
@@ -220,7 +223,10 @@ class ValidateTab(Tab):
         if labels.unknown_words:
             return "Say what each of your labels means. The films are then scored."
         if not labels.films:
-            return "No film has a label yet. Drop a sheet, check its columns, or label films in Read with the keys 1 to 4."
+            return (
+                "No film has a label yet. Drop a sheet, check its columns, or label films in "
+                "Read with the keys 1 to 4."
+            )
         if loading := [name for name in names if session.unavailable.get(name) == ""]:
             return parts.not_read(self.state, session, loading[0])
         models = set(self.state.reader.ready(session, names))
@@ -284,19 +290,18 @@ class ValidateTab(Tab):
             self.plots: own.plots,
             self.films: _value(self._films(session, results.validation, values[self.filter])),
             self.calibration: gr.update(visible=bool(local), value=local and _value(local.table())),
-            self.calibrated: text(
-                local
-                and f"{local.model.title} is now among the models of every other tab, for you alone."
-            ),
+            self.calibrated: text(f"Read, Compare and Worklist now offer you {local.model.title}.")
+            if local
+            else "",
             self.weights: gr.update(visible=bool(local)),
         }
 
     def _films(self, session: Session, validation: Validation, shown: str) -> list[list[Any]]:
         """A film is wrong if the consensus is; with one model, if that is."""
         entries = list(session.worklist.entries.values())
-        numbers = {entry: number for number, entry in enumerate(entries, 1)}
+        numbers: dict[object, int] = {entry: number for number, entry in enumerate(entries, 1)}
         right, classed = validation.right(validation.readers[list(validation.predictions)[-1]])
-        rows = []
+        rows: list[list[Any]] = []
         for n, film in enumerate(validation.films):
             seen = [each[n] for each in validation.predictions.values()]
             differ = phrases.disagree([one.label for one in seen])
@@ -308,7 +313,7 @@ class ValidateTab(Tab):
                         phrases.LABEL_NAMES[film.label],
                         *map(phrases.call, seen),
                     ]
-                )  # type: ignore[index]
+                )
         listed = worklist.listed(session)
         listed.order, listed.known = [entries[row[0] - 1] for row in rows], len(entries)
         return [
@@ -347,4 +352,7 @@ class ValidateTab(Tab):
 
 
 def _picture(name: str, png: bytes) -> str:
-    return f'<img alt="{html.escape(name)} plot" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+    return (
+        f'<img alt="{html.escape(name)} plot" '
+        f'src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+    )

@@ -72,7 +72,7 @@ class Listed:
 
 
 def listed(session: Session) -> Listed:
-    return session.tab_states.setdefault(Listed, Listed())  # type: ignore[no-any-return]
+    return session.tab_states.setdefault(Listed, Listed())
 
 
 def order(session: Session) -> list[Entry]:
@@ -106,7 +106,10 @@ def progress(session: Session) -> str:
         return text(said) * bool(counts)
     done = max(0, counts.total() - len(session.worklist.backlog))
     bar = f'<progress aria-label="Films read" value="{done}" max="{done + waiting}"></progress>'
-    return f'<div class="inline">{bar}{text(f"{done:,} of {done + waiting:,}" + ", paused" * session.paused)}</div>'
+    return (
+        "<div "
+        f'class="inline">{bar}{text(f"{done:,} of {done + waiting:,}" + ", paused" * session.paused)}</div>'
+    )
 
 
 class WorklistTab(Tab):

@@ -175,7 +175,10 @@ class Validation:
         else:
             verdict = f"There are too few films to tell {best} from {other}"
         value, low, high = (100 * gain[key] for key in ("value", "low", "high"))
-        return f"{verdict}: it gives the right {what} on {value:+z.1f} films in 100 ({low:+z.1f} to {high:+z.1f})."
+        return (
+            f"{verdict}: it gives the right {what} on {value:+z.1f} films in 100 ({low:+z.1f} to "
+            f"{high:+z.1f})."
+        )
 
     def groups(self, by: str) -> dict[str, np.ndarray]:
         """The films of each value of a column, or of one of HEADER_FACTS. Numbers go in thirds."""
@@ -211,6 +214,7 @@ def _probabilities(cells: Sequence[str], column: str) -> np.ndarray:
     numbers = np.array([_number(cell) for cell in cells])
     if len(wrong := np.flatnonzero(~((numbers >= 0) & (numbers <= 100)))):
         raise DataError(
-            f"The column {column!r} needs a probability for every film, and has {cells[wrong[0]]!r}."
+            f"The column {column!r} needs a probability for every film, and has "
+            f"{cells[wrong[0]]!r}."
         )
     return numbers / (100 if numbers.max() > 1 or any("%" in cell for cell in cells) else 1)

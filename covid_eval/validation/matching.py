@@ -39,7 +39,7 @@ def _bare(name: str) -> str:
 
 class FilmIndex:
     def __init__(self, items: Iterable[Item]) -> None:
-        # A film is listed under every tail of its path, so that 10,000 files named IM1 cost no more.
+        # A film is listed under every tail of its path, so 10,000 files named IM1 cost no more.
         self._found: dict[tuple[str, ...], list[Item]] = {}
         for item in items:
             name, *folders = _parts(item.name)

@@ -43,9 +43,10 @@ def draw_plots(validation: Validation) -> dict[str, Figure]:
         xlabel="Stated probability",
         ylabel="Share of films with it",
     )
-    for axes, place in ((roc, "lower right"), (calibration, "upper left")):
+    for axes in (roc, calibration):
         axes.plot([0, 1], [0, 1], ":", color="grey")
-        axes.legend(loc=place, frameon=False)
+    roc.legend(loc="lower right", frameon=False)
+    calibration.legend(loc="upper left", frameon=False)
     return plots
 
 

@@ -58,7 +58,10 @@ class Chest:
 
     def save(self, file: IO[bytes], **extra: Any) -> None:
         """All that a model needs. The film at its own resolution, and its header, are left out."""
-        facts = extra | {"pose": [self.turns, self.inverted], "notes": self.film.corrections}
+        facts: dict[str, Any] = extra | {
+            "pose": [self.turns, self.inverted],
+            "notes": self.film.corrections,
+        }
         facts |= {f"probe {name}": grid for name, grid in self.probes.items()}
         np.savez(file, pixels=self.pixels, masks=self.masks, region=self.region, **facts)
 

@@ -20,7 +20,8 @@ OVERLAY = "#read canvas[data-overlay=true]"
 # As a Space does, this makes the frame as tall as its page.
 FRAME = """<iframe src="/xray/?key={}" style="width: 1200px; height: 600px"></iframe><script>
 const frame = document.querySelector("iframe");
-setInterval(() => frame.style.height = frame.contentDocument.body?.scrollHeight + "px", 30)</script>"""
+setInterval(() => frame.style.height = frame.contentDocument.body?.scrollHeight + "px", 30)
+</script>"""
 
 
 @contextmanager

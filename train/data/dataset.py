@@ -130,18 +130,21 @@ class FeatureDataset(Dataset[dict[str, Any]]):
         self.dataset, self.network = dataset, network
         self.kept: dict[int, dict[str, Any]] = {}
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        distinct = self.dataset.recipe.distinct
-        if index >= distinct:
-            index = int(np.random.default_rng([self.dataset.seed, index]).integers(distinct))
-        if index not in self.kept:
-            draw = self.dataset[index]
-            film = self._features(draw["film"])
-            twin = self._features(draw["twin"]) if draw["paired"] else film
-            self.kept[index] = draw | {"film": film, "twin": twin}
-        return self.kept[index]
+    def __getitems__(self, indices: list[int]) -> list[dict[str, Any]]:
+        """DataLoader asks for a whole batch here, so new films pass the trunk together."""
+        indices = [*map(self._distinct, indices)]
+        new = {index: self.dataset[index] for index in indices if index not in self.kept}
+        views = [(s, view) for s in new.values() for view in ["film", *["twin"] * s["paired"]]]
+        if views:
+            films = torch.from_numpy(np.stack([s[view] for s, view in views])).to(best_device())
+            with torch.no_grad(), low_precision(films.device):
+                features = self.network.trunk[: self.network.frozen_layers](films).half().cpu()
+            for (sample, view), computed in zip(views, features, strict=True):
+                sample[view] = sample["twin"] = computed
+        self.kept |= new
+        return [self.kept[index] for index in indices]
 
-    def _features(self, film: np.ndarray) -> torch.Tensor:
-        films = torch.from_numpy(film)[None].to(best_device())
-        with torch.no_grad(), low_precision(films.device):
-            return self.network.trunk[: self.network.frozen_layers](films)[0].half().cpu()
+    def _distinct(self, index: int) -> int:
+        count = self.dataset.recipe.distinct
+        rng = np.random.default_rng([self.dataset.seed, index])
+        return index if index < count else int(rng.integers(count))

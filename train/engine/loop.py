@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from covid_models.runtime.device import best_device, on_device
 
 from . import distributed
 from .checkpoint import TrainingState, diverged
-from .precision import without_denormals
+from .precision import needs_loss_scaling, without_denormals
 
 CHECKPOINT_SECONDS = 60
 REPORTS = 8
@@ -69,6 +70,7 @@ def train(
     on_device(network, device)
     learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(learning, weight_decay=schedule.decay, fused=True)
+    scaler = torch.GradScaler(device.type, enabled=needs_loss_scaling(device))
     average = copy.deepcopy(network.state_dict())
     state = TrainingState(network, optimiser, average, json.loads(json.dumps(settings)))
     first = state.resume(checkpoint) if checkpoint.exists() else 0
@@ -85,8 +87,7 @@ def train(
             schedule.steps * schedule.batch,
             distributed.world_size(),
         ),
-        # On a CPU, workers would only take its cores. A frozen trunk's dataset need the GPU.
-        num_workers=8 if device.type == "cuda" and not network.frozen_layers else 0,
+        num_workers=_workers(device, network),
         pin_memory=device.type == "cuda",
     )
     averaged_from = min(schedule.steps - 1, round(schedule.steps * (1 - schedule.averaging)))
@@ -100,15 +101,18 @@ def train(
         disable=not distributed.is_main_process(),
     )
     for step, batch in enumerate(progress, first):
-        torch.manual_seed(schedule.seed * 1_000_003 + step)
+        torch.manual_seed(schedule.seed * 1_000_003 + step + distributed.rank() * 2**40)
         network.train()
         optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
         loss = objective({name: part.to(device, non_blocking=True) for name, part in batch.items()})
-        loss.backward()
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimiser)
         # Gradients are shared, so every process stops here together.
-        if not nn.utils.clip_grad_norm_(learning, 5.0, foreach=True).isfinite():
+        finite = nn.utils.clip_grad_norm_(learning, 5.0, foreach=True).isfinite()
+        if not finite and scaler.get_scale() <= 1:  # above that, the scaler skips the step
             raise diverged(step + 1)
-        optimiser.step()
+        scaler.step(optimiser)
+        scaler.update()
         optimiser.zero_grad()
         state.losses.append(loss.item())
         if step >= averaged_from:
@@ -131,6 +135,16 @@ def train(
             saved = time.monotonic()
     network.eval()
     return state.curve
+
+
+def _workers(device: torch.device, network: Backbone) -> int:
+    """On a CPU they would only take its cores. A frozen trunk's dataset needs the GPU itself."""
+    if device.type != "cuda" or network.frozen_layers:
+        return 0
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return min(max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 1), 16)
 
 
 class _Objective(nn.Module):

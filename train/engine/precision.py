@@ -6,13 +6,18 @@ from contextlib import contextmanager
 import torch
 
 
+def needs_loss_scaling(device: torch.device) -> bool:
+    """A T4 or a V100 has fast float16, whose small gradients would vanish, and no bfloat16."""
+    return device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def low_precision(device: torch.device, on_cpu: bool = True) -> torch.autocast:
-    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = on_cpu and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    """A CPU without bfloat16 stays in float32, since emulating it is slower."""
+    native = device.type == "cuda" or (
+        on_cpu and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    )
+    kind = torch.float16 if needs_loss_scaling(device) else torch.bfloat16
+    return torch.autocast(device.type, kind, enabled=native)
 
 
 @contextmanager

@@ -64,7 +64,7 @@ PAPERS = {
             "cbam": Arm("resnet18-cbam", noise=0.6),
             "eca": Arm("resnet18-eca", noise=0.6),
         },
-        difference="The paper splits by film; here a film's copies, and a known patient, stay in one fold. "
+        difference="The paper splits by film; here copies and known patients stay in one fold. "
         "Its noise has a spread of 0.6 in no stated unit; ours is 0.6 of each film's own.",
     ),
     "lw-covidnet": Paper(

@@ -35,7 +35,8 @@ class ResNetSe(ResNet18):
 class ResNetCbam(ResNetSe):
     def make_attention(self) -> nn.Module:
         block = CbamModule(512, mlp_bias=True)
-        block.spatial.conv = nn.Conv2d(2, 1, 7, padding=3)  # as in Woo et al.: timm adds a norm
+        # As in Woo et al., without the batch norm that timm adds.
+        block.spatial.add_module("conv", nn.Conv2d(2, 1, 7, padding=3))
         return block
 
 

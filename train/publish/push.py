@@ -72,7 +72,7 @@ def open_repo(repo: str, public: bool, kind: str = "model") -> None:
     sdk = "gradio" if kind == "space" else None
     with _explained(repo):
         try:
-            # With exist_ok, the client also copes with a token that may write to a repo but make none.
+            # With exist_ok, the client copes with a token that may write but not create.
             HfApi().create_repo(
                 repo, private=not public, repo_type=kind, space_sdk=sdk, exist_ok=True
             )
@@ -130,7 +130,7 @@ def push_space(repo: str, public: bool, sheet: Path | None, models: Sequence[str
 
 
 def _cases(sheet: Path) -> dict[str, bytes]:
-    """The films that the sheet names, as bare pixels under a number: no header, name or patient id."""
+    """The films that the sheet names, as numbered bare pixels, with no header or patient id."""
     files, rows, patients = {}, [], dict[str, str]()
     for number, row in enumerate(read_table(sheet, COLUMNS["image"], COLUMNS["label"]), 1):
         file, label = (first_of(row, column) for column in ("image", "label"))

@@ -25,7 +25,8 @@ class DropZone(gr.HTML, metaclass=WithoutStub):
             words,
             {"limits": limits, "junk": JUNK, "keys": list(keys), "events": events},
         )
-        super().__init__(**(own | {"value": "", "elem_id": "drop-zone"} | given))
+        own |= {"value": "", "elem_id": "drop-zone"}
+        super().__init__(**own | given)
 
     def asks_for(self, tab: str) -> Any:
         """The event `show_TAB`, as a method: gr.on takes no other kind."""

@@ -18,7 +18,7 @@ class WithoutStub(type(gr.HTML)):  # type: ignore[misc]
 
 
 def scripted(name: str, words: dict[str, str], settings: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of a gr.HTML that runs NAME.js on NAME.html, with `@key` replaced by `words`."""
+    """The arguments of a gr.HTML that runs NAME.js on NAME.html. `words` fill in each `@key`."""
     markup = (_HERE / f"{name}.html").read_text(encoding="utf-8")
     for key, text in words.items():
         markup = markup.replace(f"@{key}", text)

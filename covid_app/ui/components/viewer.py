@@ -28,7 +28,8 @@ class Viewer(gr.HTML, metaclass=WithoutStub):
     ) -> None:
         settings = {"colours": base64.b64encode(COLOURS.tobytes()).decode(), "points": points}
         own = scripted("viewer", {"invitation": invitation, "detail": detail}, settings)
-        super().__init__(**(own | {"value": "", "elem_classes": "viewer"} | given))
+        own |= {"value": "", "elem_classes": "viewer"}
+        super().__init__(**own | given)
 
 
 def film_of(entry: Entry, chest: Chest | None) -> dict[str, Any]:
