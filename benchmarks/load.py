@@ -6,6 +6,7 @@ python -m benchmarks.load FOLDER_OF_FILMS [--visitors 20] [--readings 1000]
 import argparse
 import itertools
 import os
+import secrets
 import threading
 import time
 from collections import Counter
@@ -27,19 +28,14 @@ class Visitor:
     """Makes the requests that the page makes."""
 
     def __init__(self, url: str) -> None:
-        self.client = httpx.Client(base_url=f"{url}cxr/", timeout=300)
-        self.client.headers["x-visit"] = self.client.post("visit").json()["secret"]
+        headers = {"x-visit": secrets.token_hex(16)}
+        self.client = httpx.Client(base_url=f"{url}cxr/", timeout=300, headers=headers)
+        self.client.get("session").raise_for_status()
 
-    def read(self, film: Path, keep: bool = False) -> dict[str, Any]:
-        facts = self.client.post("films", content=film.read_bytes()).raise_for_status().json()
-        if facts["status"] != "ok":
-            return dict(facts)
-        path = f"films/{facts['id']}"
-        self.client.get(f"{path}/picture/preview").raise_for_status()
-        reading = self.client.get(f"{path}/reading?model=dam-net").raise_for_status().json()
-        if not keep:
-            self.client.delete(path)
-        return dict(reading)
+    def read(self, film: Path, name: str) -> None:
+        reply = self.client.post("files", content=film.read_bytes(), headers={"x-name": name})
+        if held := reply.raise_for_status().json()["film"]:
+            self.client.get(f"films/{held}/preview").raise_for_status()
 
 
 def at_once(count: int, work: Callable[[int], Any]) -> list[Any]:
@@ -54,10 +50,14 @@ def at_once(count: int, work: Callable[[int], Any]) -> list[Any]:
 
 
 def crowd(url: str, films: list[Path]) -> None:
-    model, visitors = covid_models.load(), [Visitor(url) for _ in films]
+    def ask(number: int) -> Any:
+        reply = client.post(f"{url}api/predict", content=films[number].read_bytes())
+        return reply.json()["models"][model.name]["probabilities"]
+
+    model, client = covid_models.load(), httpx.Client(timeout=300)
     expected = [model.predict(film).probabilities for film in films]
     start = time.perf_counter()
-    answers = at_once(len(films), lambda n: visitors[n].read(films[n])["probabilities"])
+    answers = at_once(len(films), ask)
     seconds = time.perf_counter() - start
     right = sum(
         all(abs(answer[name] - own[name]) < 1e-3 for name in own)
@@ -73,15 +73,16 @@ def flood(url: str, film: Path) -> None:
     print(f"{count} requests at once, by HTTP status (503 is 'wait'): {dict(Counter(codes))}")
 
 
-def long_run(url: str, server: psutil.Process, films: list[Path], count: int, keep: bool) -> None:
+def long_run(url: str, server: psutil.Process, films: list[Path], count: int) -> None:
     visitor, sizes, start = Visitor(url), [], time.perf_counter()
     for number, film in zip(range(1, count + 1), itertools.cycle(films)):
-        visitor.read(film, keep)
+        visitor.read(film, str(number))
         if number % max(1, count // 5) == 0:
             sizes.append(f"{server.memory_info().rss / 1e6:.0f}")
     rate = count / (time.perf_counter() - start)
-    what = "films kept as a worklist" if keep else "readings"
-    print(f"{count} {what}, {rate:.1f} a second: MB after each fifth: {', '.join(sizes)}")
+    print(
+        f"{count} films in one visit, {rate:.1f} a second: MB after each fifth: {', '.join(sizes)}"
+    )
 
 
 def main() -> None:
@@ -95,8 +96,7 @@ def main() -> None:
     with ours() as (url, server):
         crowd(url, films[: options.visitors])
         flood(url, films[0])
-        long_run(url, server, films, options.readings, keep=False)
-        long_run(url, server, films, options.readings // 2, keep=True)
+        long_run(url, server, films, options.readings)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,10 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from benchmarks import processes
 
 # Each is true once the new film's overlay is on the screen.
-OUR_OVERLAY = """name => document.querySelector('.read [data-part=status]').textContent
-    .startsWith(name + ',') && document.querySelector('.read canvas[data-overlay=true]')"""
+OUR_OVERLAY = """name => {
+    const shown = document.querySelector('#read .host')
+        .shadowRoot.querySelector('figure canvas');
+    return shown?.dataset.film === name && shown.dataset.overlay === 'true' }"""
 PEER_OVERLAY = """() => { const shown = document.querySelector('#overlay img');
     return shown?.complete && shown.src !== window.last && (window.last = shown.src) }"""
 
@@ -32,7 +34,7 @@ class OpenPage:
         """Gives the server's peak memory in MB."""
         self.page.get_by_role("tab", name="Worklist").click()
         self.page.locator("[name=folder]").set_input_files(folder, timeout=0)
-        count, peak = self.page.locator("[data-part=count]"), 0
+        count, peak = self.page.locator("#count"), 0
         while not count.inner_text().endswith("not read"):
             self.page.wait_for_timeout(250)
             peak = max(peak, self.server.memory_info().rss)
@@ -59,7 +61,7 @@ def _opened(
 
 
 def ours(browser: Browser) -> AbstractContextManager[OpenPage]:
-    return _opened(browser, processes.ours(), ".read[data-ready]", OUR_OVERLAY)
+    return _opened(browser, processes.ours(), "[data-ready]", OUR_OVERLAY)
 
 
 def peer(browser: Browser) -> AbstractContextManager[OpenPage]:

@@ -43,9 +43,8 @@ class Learning:
     calls: dict[Any, dict[str, str]] = field(default_factory=dict)  # the models', once revealed
 
 
-def _button(label: str, **options: Any) -> gr.Button:
-    options = {"size": "sm", "scale": 0, "min_width": 120, "visible": False} | options
-    return gr.Button(label, **options)
+def _button(label: str, min_width: int = 120, **options: Any) -> gr.Button:
+    return gr.Button(label, size="sm", scale=0, min_width=min_width, visible=False, **options)
 
 
 def _call(seen: Prediction) -> str:
@@ -62,7 +61,10 @@ class TeachTab(Tab):
     def build(self) -> None:
         with gr.Row(elem_classes="bar"):
             self.heading = words(elem_id="case")
-            self.previous, self.next = _button("Previous case"), _button("Next case")
+            self.previous, self.next = (
+                _button("Previous case"),
+                _button("Next case", elem_id="next-case"),
+            )
         with gr.Row(elem_classes="columns"):
             with gr.Column(scale=3, min_width=320):
                 self.film = viewer.Viewer(points=True, elem_classes=["viewer", "blind"])
@@ -89,7 +91,7 @@ class TeachTab(Tab):
                 with gr.Row():
                     self.reveal, self.lead = (
                         _button("Reveal to the class", variant="primary", min_width=170),
-                        _button(""),
+                        _button("", elem_id="lead"),
                     )
                 self.invitation = words(elem_id="join")
         self.models = viewer.Viewer(points=True)

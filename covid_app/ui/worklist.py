@@ -106,10 +106,8 @@ def progress(session: Session) -> str:
         return text(said) * bool(counts)
     done = max(0, counts.total() - len(session.worklist.backlog))
     bar = f'<progress aria-label="Films read" value="{done}" max="{done + waiting}"></progress>'
-    return (
-        "<div "
-        f'class="inline">{bar}{text(f"{done:,} of {done + waiting:,}" + ", paused" * session.paused)}</div>'
-    )
+    count = text(f"{done:,} of {done + waiting:,}" + ", paused" * session.paused)
+    return f'<div class="inline">{bar}{count}</div>'
 
 
 class WorklistTab(Tab):
