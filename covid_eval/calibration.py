@@ -12,9 +12,10 @@ from covid_eval.cases import Case, class_of
 from covid_models.config import Calibration, Config
 from covid_models.outputs import CLASSES, PATTERN, class_logits, softmax
 
-AIMED_ACCURACY = 0.985  # of each kind of firm call; above 98%, since new films do a little worse
-MOST_COVID_CLEARED = 0.015  # the share of COVID-19 films that may be firmly called healthy
-THRESHOLD_RANGE = (0.6, 0.999)
+AIMED_ACCURACY = 0.982  # of all firm calls; above 98%, since new films do a little worse
+LEAST_ACCURACY = 0.95  # of the firm calls of any one class
+MOST_COVID_CLEARED = 0.02  # the share of COVID-19 films that may be firmly called healthy
+THRESHOLD_RANGE = (0.85, 0.999)  # the floor keeps a small validation set from trusting its luck
 FULL_HEAT_PERCENTILE = 80
 
 
@@ -63,9 +64,11 @@ def firm_thresholds(
     probabilities: np.ndarray, truth: np.ndarray, classes: Sequence[str]
 ) -> dict[str, float]:
     """The probability that each firm call needs. There is no quota: a weak model is seldom firm."""
-    called = probabilities.argmax(1)
+    called, confidence = probabilities.argmax(1), probabilities.max(1)
+    right = called == truth
+    common = _threshold(confidence, right, AIMED_ACCURACY)
     firm = {
-        name: _threshold(probabilities[called == n, n], truth[called == n] == n)
+        name: max(common, _threshold(confidence[called == n], right[called == n], LEAST_ACCURACY))
         for n, name in enumerate(classes)
     }
     cleared = np.sort(probabilities[truth == len(classes) - 1, 0])[::-1]
@@ -73,19 +76,16 @@ def firm_thresholds(
         firm[classes[0]] = max(
             firm[classes[0]], cleared[int(MOST_COVID_CLEARED * len(cleared))] + 1e-3
         )
-    firm[PATTERN] = _threshold(1 - probabilities[called > 0, 0], truth[called > 0] > 0)
+    firm[PATTERN] = _threshold(
+        1 - probabilities[called > 0, 0], truth[called > 0] > 0, AIMED_ACCURACY
+    )
     return {name: round(float(np.clip(value, *THRESHOLD_RANGE)), 3) for name, value in firm.items()}
 
 
-def _threshold(confidence: np.ndarray, right: np.ndarray) -> float:
-    """The lowest at which the calls above it are accurate enough, both as counted and as claimed.
-
-    The count alone would trust a few lucky films, and the claim alone an overconfident model.
-    """
+def _threshold(confidence: np.ndarray, right: np.ndarray, aim: float) -> float:
+    """The lowest at which the calls above it reach the aimed accuracy."""
     order = np.argsort(-confidence)
-    calls = np.arange(1, len(order) + 1)
-    accuracy = np.minimum(right[order].cumsum(), confidence[order].cumsum()) / calls
-    (enough,) = np.nonzero(accuracy >= AIMED_ACCURACY)
+    (enough,) = np.nonzero(right[order].cumsum() >= aim * np.arange(1, len(order) + 1))
     return float(confidence[order][enough[-1]]) if len(enough) else 1.0
 
 
