@@ -17,7 +17,7 @@ from covid_models.imaging.film import Film
 from covid_models.imaging.geometry import Box
 from covid_models.networks import NETWORKS, Listing
 from covid_models.storage import store
-from covid_models.storage.tensors import with_current_names
+from covid_models.storage.arrays import with_current_names
 from train.__main__ import main
 from train.data import cache, duplicates
 
@@ -67,8 +67,9 @@ def test_a_checkpoint_resumes_to_the_weights_of_the_unbroken_run(
 @pytest.mark.parametrize("name", RECORDED)
 def test_every_network_takes_its_old_tensors_and_computes_the_same(name):
     then, network = RECORDED[name], NETWORKS[name].build(3).eval()
-    network.load_state_dict(with_current_names(tiny.seeded_tensors(then["shapes"]), network))
+    own = network.state_dict()
+    network.load_state_dict(with_current_names(tiny.seeded_tensors(then["shapes"]), own))
     assert network(tiny.seeded_film())[0].tolist() == pytest.approx(then["outputs"], rel=1e-3)
     # A checkpoint holds the optimiser's moments by their parameters' order.
-    order = with_current_names(dict.fromkeys(then["parameters"]), network)
+    order = with_current_names(dict.fromkeys(then["parameters"]), own)
     assert list(order) == [key for key, _ in network.named_parameters()]

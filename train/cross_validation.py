@@ -16,7 +16,6 @@ from .fit import Run, fit
 from .scoring import score
 
 LEAST_SOURCE = 30  # films; smaller sources are never held out
-NOISY = "noisy"  # the split of a held-out film that is read again under noise
 Parts = dict[str, list[Case]]
 
 
@@ -45,9 +44,7 @@ def sources(cases: Sequence[Case]) -> Parts:
     }
 
 
-def cross_validate(
-    run: Run, chests: ChestCache, parts: Parts, split: Splitter, noise: float = 0.0
-) -> None:
+def cross_validate(run: Run, chests: ChestCache, parts: Parts, split: Splitter) -> None:
     """Each part's model learns from, and is calibrated on, patients outside that part."""
     sets: Sets = {}
     config = run.config(chests.cases)
@@ -60,9 +57,6 @@ def cross_validate(
         learning = chests.among(split(rest, {"train": 0.88, "val": 0.12}, run.seed))
         model = fit(replace(run, out=run.out / name), learning)
         sets.setdefault("held-out", []).extend(score(model, chests.among(held)))
-        if noise:
-            again = chests.among([replace(case, split=NOISY) for case in held])
-            sets.setdefault(NOISY, []).extend(score(model, again, noise))
     if distributed.is_main_process():
         figures = {name: summarise(records, config.classes) for name, records in sets.items()}
         training = asdict(run.recipe) | {"model": run.model, "parts": len(parts)}

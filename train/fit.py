@@ -24,7 +24,6 @@ from covid_models.outputs import CLASSES, output_count
 from covid_models.runtime import inference
 from covid_models.runtime.device import best_device, on_device
 from covid_models.storage import store, tensors
-from covid_models.storage.imagenet import load_imagenet
 
 from .data import provenance
 from .data.cache import ChestCache
@@ -76,7 +75,7 @@ class Run:
                 Preparation(recipe.size, view=recipe.view, blur=recipe.blur),
                 Calibration([1.0] * count, [0.0] * count),
                 recipe.last_block,
-                knows_abnormal="normal" in labels,
+                knows_abnormal="normal" in labels and recipe.abnormal_weight > 0,
             )
         except ValueError as error:
             raise DataError(f"The recipe cannot be used: {error}.") from None
@@ -121,7 +120,7 @@ def fit(run: Run, chests: ChestCache) -> Model:
         settings["start_from"] = {k: v for k, v in earlier["training"].items() if k != "curve"}
         lineage = {"licence": cards.licence_of(run.start_from)}
     else:
-        load_imagenet(network)
+        tensors.load_imagenet(network)
     start = copy.deepcopy(network.state_dict())
     if run.teacher:
         teacher, settings["teacher"] = _teacher(run.teacher, config, network)

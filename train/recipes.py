@@ -38,6 +38,7 @@ class Recipe:
     agreement: float = 1.0  # how hard twins are pulled towards the same features and answer
     blur: float = 0.0
     other_weight: float = 0.0  # what other disease counts as "not a pneumonia" and "not COVID-19"
+    abnormal_weight: float = 1.0  # of the output for "abnormal"; at 0 the model has none
     last_block: bool = False  # also train the last block of a frozen trunk
     lesion_weight: float = 0.0  # how hard lesion marks pull on the heat map
     distinct: int = 12_000  # with a frozen trunk: how many augmented films go through it

@@ -1,31 +1,22 @@
 """Run a model over a cache of chests, in one process or shared among several."""
 
-from dataclasses import replace
-
-import numpy as np
 from tqdm import tqdm
 
 from covid_eval.cases import Case
 from covid_eval.scoring import Scored, pointing
-from covid_models.imaging.chest import Chest
 from covid_models.model import Model
 from covid_models.prediction import Explanation
 
-from .data.augment import as_bytes
 from .data.cache import ChestCache, mask_over
 from .engine import distributed
 
 
-def score(model: Model, chests: ChestCache, noise: float = 0.0) -> list[Scored]:
-    """`noise` is the spread of added Gaussian noise, as a share of each film's own."""
+def score(model: Model, chests: ChestCache) -> list[Scored]:
     records = [
         Scored(case, None, error.status, str(error)) for case, error in chests.failures.items()
     ]
     own = tqdm(distributed.shard(chests.cases), model.title, unit="film", delay=3, mininterval=5)
-    read = [
-        scored(case, model.explain(_noisy(chests[case], noise) if noise else chests[case]))
-        for case in own
-    ]
+    read = [scored(case, model.explain(chests[case])) for case in own]
     return records + distributed.all_gather(read)
 
 
@@ -34,9 +25,3 @@ def scored(case: Case, seen: Explanation) -> Scored:
         return Scored(case, seen.prediction())
     lesions = mask_over(seen.chest, case.lesions) > 127
     return Scored(case, seen.prediction(), pointing=pointing(seen, case.label, lesions))
-
-
-def _noisy(chest: Chest, noise: float) -> Chest:
-    pixels = chest.pixels
-    grain = np.random.default_rng(int(pixels.sum())).normal(0, noise * pixels.std(), pixels.shape)
-    return replace(chest, pixels=as_bytes(pixels + grain))

@@ -62,7 +62,7 @@ NETWORKS = {
     "vgg16": Listing("vgg16:Vgg16", "VGG-16", guided=True, fetches=True),
     "resnet18": Listing("resnet:ResNet18", "ResNet-18"),
 }
-# The papers' ablations live with the papers' runs, and are imported only if a folder names one.
+# These live with the papers' runs, and are imported only if a folder names one.
 NETWORKS |= {
     "densenet121": Listing("ablations:DenseNet121", "DAM-Net without attention"),
     "resnet18-se": Listing("ablations:ResNetSe", "ResNet-18 with SE"),
@@ -71,6 +71,11 @@ NETWORKS |= {
     "lw-standard": Listing("ablations:LwStandard", "LW-CovidNet, standard convolutions", _EDGES),
     "lw-average": Listing("ablations:LwAverage", "LW-CovidNet with average pooling"),
     "lw-max": Listing("ablations:LwMax", "LW-CovidNet with max pooling"),
+    "lw-paper": Listing("ablations:LwPaper", "LW-CovidNet as published", _EDGES),
+    "lw-paper-standard": Listing("ablations:LwPaperStandard", "LW-CovidNet, standard", _EDGES),
+    "lw-paper-average": Listing("ablations:LwPaperAverage", "LW-CovidNet, average pooling"),
+    "lw-paper-max": Listing("ablations:LwPaperMax", "LW-CovidNet, max pooling"),
+    "vgg16-paper": Listing("ablations:Vgg16Paper", "VGG-16 as published", fetches=True),
 }
 
 

@@ -3,6 +3,8 @@
 It is trained from scratch, and shrinks its maps with strides where other networks pool.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -36,7 +38,7 @@ class Separable(nn.Module):
         if self.dilation == 1:
             return x + self.pointwise(self.depthwise(torch.cat([x] * MULTIPLIER, 1)))
         # Dilated depth-wise convolutions are slow. Both steps are linear, so they fold into one.
-        mix = self.pointwise.get_parameter("0.weight").view(x.shape[1], MULTIPLIER, -1)
+        mix = cast(Tensor, self.pointwise[0].weight).view(x.shape[1], MULTIPLIER, -1)
         filters = self.depthwise.weight.reshape(MULTIPLIER, -1, 5, 5)
         kernel = torch.einsum("omc,mcij->ocij", mix, filters)
         folded = torch.conv2d(x, kernel, padding=2 * self.dilation, dilation=self.dilation)

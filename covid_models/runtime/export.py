@@ -1,23 +1,27 @@
-"""Make a weights folder's OpenVINO graph: `python -m covid_models.runtime.export FOLDER`.
+"""Trace a weights folder's network into a template: `python -m covid_models.runtime.export FOLDER`.
 
-It has a process of its own, since tracing is not thread-safe and torch is large.
+It has a process of its own, since tracing is not thread-safe and torch is large. With no folder,
+it makes the shipped templates anew.
 """
 
 import errno
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from covid_models.errors import UnusableWeights
-from covid_models.runtime import graph
-from covid_models.runtime.inference import stored_forward
+from covid_models.runtime import graph, templates
+from covid_models.runtime.inference import Forward, stored_forward
+from covid_models.storage import store
+from covid_models.storage.tensors import layout_of
 
 aten = torch.ops.aten
 
@@ -51,31 +55,60 @@ def _in_forward_terms() -> dict[Any, Any]:
     }
 
 
-def export(folder: Path) -> None:
-    openvino, path = graph.quiet_openvino(), graph.graph_path(folder)
-    forward, side = stored_forward(folder, torch.device("cpu"))
+class _Whole(nn.Module):
+    """Grad-CAM and all as one module, so that torch can swap its weights for inputs."""
+
+    def __init__(self, network: nn.Module, compute: Forward) -> None:
+        super().__init__()
+        self.network, self.compute = network, compute
+
+    def forward(self, film: Tensor) -> Sequence[Tensor]:
+        return self.compute(film)
+
+
+def export(folder: Path, path: Path) -> None:
+    forward, network, side = stored_forward(folder, torch.device("cpu"))
+    layout, whole, own = layout_of(network), _Whole(network, forward), network.state_dict()
+
+    def with_weights(film: Tensor, *weights: Tensor) -> Sequence[Tensor]:
+        named = {f"network.{n}": weight for n, weight in zip(layout.names, weights, strict=True)}
+        return list(torch.func.functional_call(whole, named, (film,), tie_weights=False))
+
     film = torch.randn(1, 1, side, side, generator=torch.Generator().manual_seed(0))
-    program = torch.export.export(make_fx(forward, _in_forward_terms())(film), (film,))
-    converted = openvino.convert_model(program, input=[film.shape])
+    inputs = (film, *(own[name] for name in layout.names))
+    program = torch.export.export(make_fx(with_weights, _in_forward_terms())(*inputs), inputs)
+    openvino = templates.quiet_openvino()
+    converted = openvino.convert_model(program, input=[each.shape for each in inputs])
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        # OpenVINO does not notice a full disk.
-        size = sum(op.get_byte_size() for op in converted.get_ops() if hasattr(op, "get_byte_size"))
-        if shutil.disk_usage(scratch).free < size + 10**7:
+        if shutil.disk_usage(scratch).free < 10**8:  # OpenVINO does not notice a full disk
             raise OSError(errno.ENOSPC, "The disk is too full", str(path.parent))
-        files = [Path(scratch, name) for name in (graph.LAYERS, graph.NUMBERS)]
+        files = [Path(scratch, name) for name in templates.PARTS[:2]]
         openvino.serialize(converted, *files)
-        layers, numbers = (file.read_bytes() for file in files)
-    made = graph.compiled(layers, numbers)(film.numpy()).to_tuple()
+        template = templates.Template(files[0].read_bytes(), files[1].read_bytes(), layout)
+    made = graph.compiled(template.filled(template.weights(folder)))(film.numpy()).to_tuple()
     for ours, exact in zip(made, forward(film), strict=True):
         if not np.allclose(ours, exact.numpy(), rtol=0.01, atol=0.01):
             raise UnusableWeights(f"The graph of {folder} differs from PyTorch. {graph.WAY_OUT}")
-    graph.write_parts(path, {graph.LAYERS: layers, graph.NUMBERS: numbers})
+    template.write(path)
+
+
+def export_shipped() -> None:
+    folders = [store.SCOUT, *(store.SHIPPED / name for name in store.MODELS)]
+    wanted = {templates.SHIPPED / templates.name_for(folder): folder for folder in folders}
+    for stale in set(templates.SHIPPED.glob("*.zip")) - set(wanted):
+        stale.unlink()
+    for path, folder in wanted.items():
+        if not path.exists():
+            export(folder, path)
 
 
 if __name__ == "__main__":
     try:
-        export(Path(sys.argv[1]))
+        if sys.argv[1:]:
+            export(Path(sys.argv[1]), templates.cached_path(Path(sys.argv[1])))
+        else:
+            export_shipped()
     except UnusableWeights as error:
         print(error)
         sys.exit(graph.EXPLAINED)

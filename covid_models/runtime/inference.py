@@ -10,7 +10,7 @@ from torch import Tensor
 from covid_models.config import read_classifier
 from covid_models.explain import gradcam
 from covid_models.imaging.detector import KINDS
-from covid_models.networks.base import Network
+from covid_models.networks.base import Backbone, Network
 from covid_models.networks.logits import class_logits, evidence
 from covid_models.networks.scout import Scout
 from covid_models.runtime.device import best_device, on_device
@@ -58,13 +58,14 @@ def stored_scout(folder: Path) -> Scout:
     return scout
 
 
-def stored_forward(folder: Path, device: torch.device) -> tuple[Forward, int]:
-    """What a weights folder computes, and the side of the pictures that it takes."""
+def stored_forward(folder: Path, device: torch.device) -> tuple[Forward, Backbone, int]:
+    """What a weights folder computes, the network within that, and the side of its pictures."""
     if store.is_scout(folder):
-        return scout_forward(on_device(stored_scout(folder), device)), Scout.size
+        scout = on_device(stored_scout(folder), device)
+        return scout_forward(scout), scout, Scout.size
     config, _ = read_classifier(folder)
     network = on_device(stored_network(folder), device)
-    return classifier_forward(network, config.output), config.preparation.size
+    return classifier_forward(network, config.output), network, config.preparation.size
 
 
 def eager(forward: Forward) -> Callable[[np.ndarray], list[np.ndarray]]:

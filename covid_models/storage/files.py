@@ -1,7 +1,9 @@
 """Where downloads and graphs are cached, and writing a file safely."""
 
 import secrets
-from collections.abc import Iterator
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,3 +24,19 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_parts(path: Path, *names: str) -> list[bytes] | None:
+    """None if the file is absent or damaged: a zip holds a checksum of each of its parts."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return [archive.read(name) for name in names]
+    except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        return None
+
+
+def write_parts(path: Path, parts: Mapping[str, bytes], compress: bool = False) -> None:
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w", method) as archive:
+        for name, data in parts.items():
+            archive.writestr(name, data)

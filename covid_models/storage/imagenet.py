@@ -3,39 +3,34 @@
 import hashlib
 import json
 import struct
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import torch
+import numpy as np
 from safetensors import SafetensorError
-from safetensors.torch import load, save
-from torch import Tensor
+from safetensors.numpy import load, save
 
 from covid_models.errors import UnusableWeights
-from covid_models.networks.base import Backbone
 from covid_models.storage.files import cache_folder, replacing
 
 FILE = "model.safetensors"
 CHUNK = 1 << 22
 
+Shapes = Mapping[str, Sequence[int]]
 
-def load_imagenet(network: Backbone, layers: int | None = None) -> None:
-    """Fill the trunk, or its first `layers`. Only what a paper adds to it is left as it is."""
-    if not (repo := network.imagenet):
-        network.load_pretrained()
-        return
+
+def imagenet_arrays(repo: str, prefix: str, shapes: Shapes) -> dict[str, np.ndarray]:
+    """The layers named in `shapes`. In the repo's file, their names start with `prefix`."""
     path = cached_path(repo)
-    if (tensors := _verified(path)) is None:
-        tensors = _fetch(repo, network.imagenet_prefix, path)
-    for name, own in network.trunk[:layers].state_dict().items():
-        if own.is_floating_point() and not name.startswith(network.added_layers):
-            if name not in tensors or (found := _for_grey(tensors[name], own)).shape != own.shape:
-                raise UnusableWeights(
-                    f"{repo} has no layer {name} of the shape {tuple(own.shape)}."
-                )
-            own.copy_(found)
+    tensors = _verified(path) or _fetch(repo, prefix, path)
+    found = {name: _for_grey(tensors[name], shapes[name]) for name in shapes if name in tensors}
+    for name, shape in shapes.items():
+        if name not in found or found[name].shape != tuple(shape):
+            raise UnusableWeights(f"{repo} has no layer {name} of the shape {tuple(shape)}.")
+    return found
 
 
-def _verified(path: Path) -> dict[str, Tensor] | None:
+def _verified(path: Path) -> dict[str, np.ndarray] | None:
     """None if the file is absent or damaged. One cached by release 0.1.0 has no checksum."""
     try:
         data, stated = path.read_bytes(), path.with_suffix(".sha256")
@@ -50,14 +45,14 @@ def cached_path(repo: str) -> Path:
     return cache_folder() / f"{repo.replace('/', '--')}.safetensors"
 
 
-def _for_grey(tensor: Tensor, own: Tensor) -> Tensor:
+def _for_grey(tensor: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """Summing a first layer's colours equals showing it the same grey three times."""
-    if tensor.ndim == 4 and own.shape[1] == 1:
-        return tensor.sum(1, keepdim=True)
+    if tensor.ndim == len(shape) == 4 and shape[1] == 1:
+        return tensor.sum(1, keepdims=True)
     return tensor
 
 
-def _fetch(repo: str, prefix: str, path: Path) -> dict[str, Tensor]:
+def _fetch(repo: str, prefix: str, path: Path) -> dict[str, np.ndarray]:
     try:
         tensors = _download(repo, prefix)
     except MemoryError:
@@ -74,7 +69,7 @@ def _fetch(repo: str, prefix: str, path: Path) -> dict[str, Tensor]:
     return tensors
 
 
-def _download(repo: str, prefix: str) -> dict[str, Tensor]:
+def _download(repo: str, prefix: str) -> dict[str, np.ndarray]:
     """Read the file's table, then just the bytes under `prefix`: a ninth of VGG-16's file."""
     from huggingface_hub import get_session, hf_hub_url
     from tqdm import tqdm
@@ -105,5 +100,5 @@ def _download(repo: str, prefix: str) -> dict[str, Tensor]:
     tensors = {}
     for name, entry in wanted.items():
         start, end = (offset - first for offset in entry["data_offsets"])
-        tensors[name] = torch.frombuffer(data[start:end], dtype=torch.float32).view(entry["shape"])
+        tensors[name] = np.frombuffer(data[start:end], "<f4").reshape(entry["shape"])
     return tensors

@@ -1,54 +1,51 @@
-"""A network's tensors in a weights folder. Nothing is ever unpickled."""
+"""Between a PyTorch network and stored weights."""
 
 import hashlib
-import re
+from collections.abc import Mapping
 from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.torch import load, save
-from torch import Tensor
+import numpy as np
+import torch
+from safetensors.torch import save
+from torch import nn
 
-from covid_models.errors import UnusableWeights
 from covid_models.networks.base import Backbone
+from covid_models.storage.arrays import Layout, read_arrays
 from covid_models.storage.files import replacing
-from covid_models.storage.imagenet import load_imagenet
-from covid_models.storage.store import CONFIG, TENSORS, read_bytes
-
-# Format 1 had attention blocks of our own. timm's compute the same under other names.
-_RENAMED = {
-    r"^(trunk\.(before\d|after\d|attention))\.squeeze\.": r"\1.fc1.",
-    r"^(trunk\.(before\d|after\d|attention))\.excite\.": r"\1.fc2.",
-    r"^(trunk\.attention\.channel)\.0\.": r"\1.fc1.",
-    r"^(trunk\.attention\.channel)\.2\.": r"\1.fc2.",
-    r"^(trunk\.attention(\.spatial)?)\.(?=weight|bias)": r"\1.conv.",
-}
+from covid_models.storage.imagenet import imagenet_arrays
+from covid_models.storage.store import TENSORS
 
 
-def with_current_names(tensors: dict[str, Tensor], network: Backbone) -> dict[str, Tensor]:
-    own = network.state_dict()
-
-    def current(name: str) -> str:
-        candidates = [name, *(re.sub(old, new, name) for old, new in _RENAMED.items())]
-        return next((candidate for candidate in candidates if candidate in own), name)
-
-    return {current(name): tensor for name, tensor in tensors.items()}
-
-
-def _own_tensors(network: Backbone) -> dict[str, Tensor]:
-    frozen = tuple(f"trunk.{number}." for number in range(network.frozen_layers))
+def _shapes(module: nn.Module, leaving_out: tuple[str, ...] = ()) -> dict[str, list[int]]:
     return {
-        name: tensor
-        for name, tensor in network.state_dict().items()
-        if tensor.is_floating_point() and not name.startswith(frozen)
+        name: list(tensor.shape)
+        for name, tensor in module.state_dict().items()
+        if tensor.is_floating_point() and not name.startswith(leaving_out)
     }
+
+
+def _fill(module: nn.Module, arrays: Mapping[str, np.ndarray]) -> None:
+    own = module.state_dict()
+    for name, array in arrays.items():
+        own[name].copy_(torch.from_numpy(array))
+
+
+def layout_of(network: Backbone) -> Layout:
+    frozen = tuple(f"trunk.{number}." for number in range(network.frozen_layers))
+    return Layout(
+        _shapes(network, frozen),
+        _shapes(network.trunk[: network.frozen_layers]),
+        network.imagenet or "",
+        network.imagenet_prefix,
+    )
 
 
 def write_tensors(folder: Path, network: Backbone) -> str:
     """Store what was trained in half precision, and return the file's SHA-256."""
-    tensors = {}
-    for name, tensor in _own_tensors(network).items():
+    own, tensors = network.state_dict(), {}
+    for name in layout_of(network).trained:
         # Variances can lie outside half precision's range, and there are few of them.
-        stored = tensor if name.endswith("running_var") else tensor.half()
+        stored = own[name] if name.endswith("running_var") else own[name].half()
         tensors[name] = stored.cpu().contiguous()
     data = save(tensors)
     with replacing(folder / TENSORS) as draft:
@@ -58,23 +55,13 @@ def write_tensors(folder: Path, network: Backbone) -> str:
 
 def read_tensors(folder: Path, network: Backbone, sha256: str) -> None:
     """Fill the network wholly, or raise before anything is used."""
-    path, data = folder / TENSORS, read_bytes(folder / TENSORS)
-    try:
-        tensors = with_current_names(load(data), network)
-    except SafetensorError as error:
-        raise UnusableWeights(f"{path} is cut off or damaged: {error}.") from None
-    own = _own_tensors(network)
-    for name in sorted(own.keys() | tensors.keys()):
-        if name not in own or name not in tensors or own[name].shape != tensors[name].shape:
-            raise UnusableWeights(
-                f"{path} does not fit the network that {CONFIG} describes: "
-                f"{name} is missing, extra or of another shape."
-            )
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise UnusableWeights(
-            f"{path} is damaged or from another run: its SHA-256 is not the one in {CONFIG}."
-        )
-    for name, tensor in own.items():
-        tensor.copy_(tensors[name])
-    if network.frozen_layers:
-        load_imagenet(network, network.frozen_layers)
+    _fill(network, read_arrays(folder, layout_of(network), sha256))
+
+
+def load_imagenet(network: Backbone) -> None:
+    """Fill the trunk. Only what a paper adds to it is left as it is."""
+    if network.imagenet:
+        shapes = _shapes(network.trunk, network.added_layers)
+        _fill(network.trunk, imagenet_arrays(network.imagenet, network.imagenet_prefix, shapes))
+    else:
+        network.load_pretrained()

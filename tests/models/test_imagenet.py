@@ -10,7 +10,7 @@ from safetensors.torch import save
 
 from covid_models import UnusableWeights
 from covid_models.networks import NETWORKS
-from covid_models.storage import imagenet
+from covid_models.storage import imagenet, tensors
 
 
 @pytest.fixture
@@ -44,11 +44,11 @@ def test_a_failed_download_leaves_nothing_and_a_damaged_copy_is_fetched_anew(hub
     network = NETWORKS["vgg16"].build(3)
     for hub.fault in ("refused", "cut off"):
         with pytest.raises(UnusableWeights, match="covid-cxr fetch"):
-            imagenet.load_imagenet(network)
+            tensors.load_imagenet(network)
         assert not list(tmp_path.iterdir())
     hub.fault = ""
     for _ in range(2):
-        imagenet.load_imagenet(network)
+        tensors.load_imagenet(network)
         assert all(tensor.equal(hub.source[k]) for k, tensor in network.trunk.state_dict().items())
         path = imagenet.cached_path(network.imagenet)
         path.write_bytes(path.read_bytes()[:-4] + b"oops")

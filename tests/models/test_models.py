@@ -18,7 +18,7 @@ from covid_models.networks import NETWORKS
 from covid_models.outputs import CLASSES
 from covid_models.prediction import Prediction
 from covid_models.storage import store
-from covid_models.storage.imagenet import load_imagenet
+from covid_models.storage.tensors import load_imagenet
 from train.data.importers import read_cases
 
 

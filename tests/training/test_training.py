@@ -23,10 +23,12 @@ from covid_models.networks import NETWORKS
 from covid_models.networks.any_backbone import TimmNetwork
 from covid_models.scout import load_detector, shipped_detector
 from covid_models.storage import store
-from covid_models.storage.imagenet import load_imagenet
+from covid_models.storage.tensors import load_imagenet
 from train import cross_validation, fit
 from train.__main__ import main
 from train.data import augment
+from train.data.cache import ChestCache
+from train.data.importers import read_cases
 from train.engine import loop
 from train.papers.ablation_deltas import write_deltas
 from train.papers.definitions import PAPERS
@@ -220,7 +222,12 @@ def test_each_source_is_held_out_in_turn(data, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("paper", "arm"),
-    [("dam-net", "neither"), ("mksc", "cbam"), ("lw-covidnet", "main"), ("vgg16", "two-classes")],
+    [
+        ("dam-net", "neither"),
+        ("mksc", "cbam-noise"),
+        ("lw-covidnet", "main"),
+        ("vgg16", "two-classes"),
+    ],
 )
 def test_each_papers_protocol_runs(paper, arm, data, tmp_path):
     small = ["--first-folds", "1", "--set", "size=64", "epochs=1", "batch=4"]
@@ -228,17 +235,18 @@ def test_each_papers_protocol_runs(paper, arm, data, tmp_path):
     assert main([*command, *small]) == 0
     figures = json.loads((tmp_path / arm / "figures.json").read_text())["figures"]
     assert figures["held-out"]["accuracy"]["films"] > 0
-    assert ("noisy" in figures) == (paper == "mksc")
+    part = next((tmp_path / arm).glob(f"*/{store.CONFIG}")).parent
+    assert load(part).predict(films.CHEST).abnormal is None
     assert not any("=test-" in row["image"] for row in read_table(tmp_path / arm / "films.csv"))
 
 
 def test_an_ablation_is_compared_on_the_films_that_both_runs_held_out(tmp_path):
-    def run(name, labels, *more):
+    def run(name, labels):
         rows = [[n, "fold-1", n, "pneumonia", label] for n, label in enumerate(labels)]
         head = ["image", "split", "group", "truth", "label"]
-        write_table(tmp_path / name / "films.csv", head, [*rows, *more])
+        write_table(tmp_path / name / "films.csv", head, rows)
 
-    run("main", ["non-covid"] * 5, [0, "noisy", 0, "pneumonia", "covid"])
+    run("main", ["non-covid"] * 5)
     run("se", ["covid", "non-covid", "non-covid", "non-covid"])
     write_deltas(tmp_path, ["main", "se", "eca"])
     ((name, gain),) = json.loads((tmp_path / "gains.json").read_text()).items()
@@ -252,6 +260,24 @@ def test_every_network_of_the_papers_can_learn(name):
     network = NETWORKS[name].build(3)
     network(torch.randn(2, 1, 64, 64)).square().sum().backward()
     assert all(p.grad is not None for p in network.parameters() if p.requires_grad)
+
+
+def test_the_papers_networks_have_the_layers_that_the_papers_state():
+    vgg, light = (NETWORKS[PAPERS[n].arms["main"].model].build(3) for n in ("vgg16", "lw-covidnet"))
+    dense = [layer.weight.shape for layer in vgg.head if isinstance(layer, torch.nn.Linear)]
+    assert dense == [(512, 512 * 7 * 7), (64, 512), (3, 64)]
+    first, second = light.trunk[0][0], light.trunk[1][0]
+    assert (first.kernel_size, first.dilation, second.kernel_size) == ((3, 3), (6, 6), (1, 1))
+    assert [layer.p for layer in light.trunk if isinstance(layer, torch.nn.Dropout)] == [0.25] * 3
+
+
+def test_a_noisy_run_learns_from_noisy_films_too(data):
+    clean = ChestCache([case for case in read_cases(data) if case.split == "train"][:1])
+    (case,) = clean.cases
+    noisy = clean.with_noise(0.6).among([case])[case].pixels.astype(float)
+    assert (noisy - clean[case].pixels).std() / clean[case].pixels.std() == pytest.approx(
+        0.55, 0.15
+    )
 
 
 def test_a_scout_trains_and_then_finds_a_chest(data, tmp_path, png):

@@ -21,7 +21,6 @@ from covid_models.runtime import inference
 from covid_models.runtime.device import best_device
 from covid_models.scout import load_detector
 from covid_models.storage import store, tensors
-from covid_models.storage.imagenet import load_imagenet
 
 from ..engine.checkpoint import CHECKPOINT
 from ..engine.loop import Batch, Schedule, train
@@ -66,7 +65,7 @@ def fit_scout(
         scout.load_state_dict(own | {k: v for k, v in earlier.items() if v.shape == own[k].shape})
         settings["start_from"] = store.read_config(start_from)["sha256"]
     else:
-        load_imagenet(scout)
+        tensors.load_imagenet(scout)
     curve = train(
         scout,
         dataset,

@@ -22,6 +22,7 @@ from covid_models.storage import store
 from covid_models.storage.files import replacing
 
 from ..engine import distributed
+from .augment import as_bytes
 
 _NOT_IN_A_CHEST = ("quality.py", "preparation.py")
 
@@ -49,6 +50,7 @@ class ChestCache:
         self.cases: list[Case] = []
         self.failures: dict[Case, RefusedFilm | UnreadableFilm] = {}
         self._paths: dict[Path, Path] = {}
+        self._noise = 0.0
         # Each process finds its share, and then meets the rest in the cache.
         if distributed.world_size() > 1:
             self._add(distributed.shard(cases))
@@ -70,11 +72,22 @@ class ChestCache:
     def among(self, cases: Sequence[Case]) -> "ChestCache":
         """Some of the usable films, which may have been given other splits or groups since."""
         part = ChestCache([])
-        part.cases, part._paths = list(cases), self._paths
+        part.cases, part._paths, part._noise = list(cases), self._paths, self._noise
         return part
 
+    def with_noise(self, spread: float) -> "ChestCache":
+        """The same films under Gaussian noise, whose spread is a share of each film's own."""
+        noisy = self.among(self.cases)
+        noisy._noise = spread
+        return noisy
+
     def __getitem__(self, case: Case) -> Chest:
-        return Chest.load(self._paths[case.image])
+        chest = Chest.load(self._paths[case.image])
+        if not self._noise:
+            return chest
+        pixels, rng = chest.pixels, np.random.default_rng(int(chest.pixels.sum()))
+        grain = rng.normal(0, self._noise * pixels.std(), pixels.shape)
+        return replace(chest, pixels=as_bytes(pixels + grain))
 
 
 def _cached(image: Path) -> Path:

@@ -14,8 +14,8 @@ from torch import Tensor
 from covid_eval.plots import Curve
 from covid_models.errors import DataError
 from covid_models.networks.base import Backbone
+from covid_models.storage.arrays import with_current_names
 from covid_models.storage.files import replacing
-from covid_models.storage.tensors import with_current_names
 
 from ..recipes import Recipe
 
@@ -83,8 +83,8 @@ class TrainingState:
         for key, tensor in load(path.read_bytes()).items():
             group, name = key.split("/")
             groups.setdefault(group, {})[name] = tensor
-        self.network.load_state_dict(with_current_names(groups.pop("network"), self.network))
-        for name, tensor in with_current_names(groups.pop("average"), self.network).items():
+        self.network.load_state_dict(with_current_names(groups.pop("network"), self.average))
+        for name, tensor in with_current_names(groups.pop("average"), self.average).items():
             self.average[name].copy_(tensor)
         # The fused optimiser needs each moment laid out in memory like its parameter.
         parameters = self.optimiser.param_groups[0]["params"]

@@ -39,7 +39,8 @@ def loss_of(
     logits = class_logits(outputs, recipe.output)
     weight = torch.where(batch["two_sided"], 1.0, recipe.one_sided_weight)
     counted = weight if recipe.other_weight else batch["two_sided"]
-    loss = _binary(outputs[:, -1], label != NORMAL, counted * (label != NON_COVID))
+    counted = recipe.abnormal_weight * counted * (label != NON_COVID)
+    loss = _binary(outputs[:, -1], label != NORMAL, counted)
     if recipe.output == "softmax":
         loss += _softmax(logits, label, config.classes, recipe.smoothing)
     else:

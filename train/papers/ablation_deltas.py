@@ -8,8 +8,6 @@ from covid_eval import metrics
 from covid_eval.csv_io import read_table
 from covid_models.storage.files import replacing
 
-from ..cross_validation import NOISY
-
 GAINS = "gains.json"
 
 
@@ -25,8 +23,8 @@ def write_deltas(out: Path, runs: Sequence[str]) -> None:
 
 def gain(main: Sequence[dict[str, str]], other: Sequence[dict[str, str]]) -> metrics.Figure | None:
     """In accuracy, over the films that both held out. Pairing cancels how hard each film is."""
-    right = {row["image"]: _is_right(row) for row in other if row["split"] != NOISY}
-    shared = [row for row in main if row["split"] != NOISY and row["image"] in right]
+    right = {row["image"]: _is_right(row) for row in other}
+    shared = [row for row in main if row["image"] in right]
     steps = [_is_right(row) - right[row["image"]] for row in shared]
     return metrics.mean(steps, [row["group"] for row in shared])
 

@@ -1,4 +1,4 @@
-"""What the papers compare their networks with: each has one part removed or replaced."""
+"""The papers' networks where the shipped ones depart from them, and the papers' ablations."""
 
 from timm.layers import EcaModule
 from timm.layers.cbam import CbamModule
@@ -8,6 +8,7 @@ from covid_models.networks.base import LinearHead, Network
 from covid_models.networks.dam_net import DamNet, densenet_trunk, squeeze_excite
 from covid_models.networks.lw_covidnet import Block, LwCovidNet, standard
 from covid_models.networks.resnet import ResNet18
+from covid_models.networks.vgg16 import Vgg16
 
 
 class DenseNet121(Network):
@@ -76,3 +77,46 @@ class LwAverage(Network):
 
 class LwMax(LwAverage):
     pool = nn.AdaptiveMaxPool2d
+
+
+class _AsPublished(Network):
+    """Gives a kind of LW-CovidNet the paper's stem and dropout. The strides are ours."""
+
+    def __init__(self, outputs: int, pooling: str = "mean") -> None:
+        super().__init__(outputs, pooling)  # type: ignore[call-arg]
+        self.trunk[0] = standard(1, 16, 3, stride=4, dilation=6)
+        self.trunk[1] = standard(16, 24, 1)
+        for layer in self.trunk:
+            if isinstance(layer, nn.Dropout):
+                layer.p = 0.25
+
+
+class LwPaper(_AsPublished, LwCovidNet): ...
+
+
+class LwPaperStandard(_AsPublished, LwStandard): ...
+
+
+class LwPaperAverage(_AsPublished, LwAverage): ...
+
+
+class LwPaperMax(_AsPublished, LwMax): ...
+
+
+class Vgg16Paper(Vgg16):
+    """With the paper's three fully connected layers, over the 7 x 7 map of a film at 224 px."""
+
+    def __init__(self, outputs: int, pooling: str = "mean") -> None:
+        super().__init__(outputs, pooling)
+        self.head = nn.Sequential(
+            nn.Flatten(),
+            *(nn.Linear(512 * 7 * 7, 512), nn.ReLU(), nn.Dropout(0.5)),
+            *(nn.Linear(512, 64), nn.ReLU(), nn.Dropout(0.5)),
+            nn.Linear(64, outputs),
+        )
+
+    def forward_head(self, features: Tensor) -> Tensor:
+        pooled = nn.functional.max_pool2d(features, 2)
+        if pooled.shape[2] != 7:
+            pooled = nn.functional.adaptive_avg_pool2d(pooled, 7)
+        return self.head(pooled)

@@ -13,9 +13,10 @@ from .. import cross_validation
 from ..data.importers import read_cases
 from ..data.prepare_data import prepare_data, splitter_for
 from ..engine import distributed
+from ..engine.checkpoint import began_in_format_1
 from ..fit import Run
 from .ablation_deltas import write_deltas
-from .definitions import PAPERS
+from .definitions import IN_FORMAT_1, PAPERS
 
 
 def replicate(
@@ -44,7 +45,10 @@ def replicate(
             parts = cross_validation.holdout(cases, paper.holdout, 0, split)
         recipe = paper.recipe.changed([*arm.settings, *settings])
         run = Run(arm.model, out / arm_name, recipe, arm.classes or paper.classes)
-        cross_validation.cross_validate(run, chests, parts, split, arm.noise)
+        if began_in_format_1(run.out):
+            model = IN_FORMAT_1.get(arm.model, arm.model)
+            run = replace(run, model=model, recipe=replace(recipe, abnormal_weight=1.0))
+        cross_validation.cross_validate(run, chests.with_noise(arm.noise), parts, split)
         if distributed.is_main_process():
             write_deltas(out, [name for name, each in paper.arms.items() if each.same_task])
 
