@@ -7,20 +7,24 @@ import argparse
 import itertools
 import os
 import secrets
+import tempfile
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
+import cv2
 import httpx
+import numpy as np
 import psutil
 
 import covid_models
 from benchmarks.processes import ours
 from covid_app.server.queue import MAX_WAITING
+from covid_models.imaging.reader import read_film
 from covid_models.storage.folders import files_under
 
 
@@ -73,6 +77,23 @@ def flood(url: str, film: Path) -> None:
     print(f"{count} requests at once, by HTTP status (503 is 'wait'): {dict(Counter(codes))}")
 
 
+def huge_films(url: str, server: psutil.Process, film: Path, count: int = 10) -> None:
+    def megabytes() -> float:
+        return server.memory_info().rss / 1e6
+
+    grey = cv2.resize(read_film(film).pixels, (8400, 8400))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as background:
+        huge, before = Path(folder, "huge.png"), megabytes()
+        cv2.imwrite(str(huge), grey.astype(np.uint16) * 257)
+        reading = background.submit(at_once, count, lambda n: Visitor(url).read(huge, str(n)))
+        peak = before
+        while not wait([reading], 0.01).done:
+            peak = max(peak, megabytes())
+        reading.result()
+    sizes = f"{before:.0f} before, {peak:.0f} at most, {megabytes():.0f} after"
+    print(f"{count} films of 70 megapixels at once, in MB: {sizes}")
+
+
 def long_run(url: str, server: psutil.Process, films: list[Path], count: int) -> None:
     visitor, sizes, start = Visitor(url), [], time.perf_counter()
     for number, film in zip(range(1, count + 1), itertools.cycle(films)):
@@ -96,6 +117,7 @@ def main() -> None:
     with ours() as (url, server):
         crowd(url, films[: options.visitors])
         flood(url, films[0])
+        huge_films(url, server, films[0])
         long_run(url, server, films, options.readings)
 
 

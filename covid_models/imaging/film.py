@@ -8,6 +8,7 @@ from datetime import date, time
 import numpy as np
 
 from covid_models.errors import RefusedFilm, UnreadableFilm, is_out_of_memory
+from covid_models.imaging.memory import make_room
 
 MAX_BYTES = 100_000_000
 MAX_PIXELS = 80_000_000
@@ -39,7 +40,7 @@ class Film:
 
 
 def check_size(width: int, height: int) -> None:
-    """Refuse by the size in the header, before any pixel is decoded."""
+    """Refuse, or wait for room, by the size in the header: before any pixel is decoded."""
     if width * height > MAX_PIXELS:
         raise UnreadableFilm(
             f"The image is too large: the limit is {MAX_PIXELS // 10**6} megapixels."
@@ -48,6 +49,7 @@ def check_size(width: int, height: int) -> None:
         raise UnreadableFilm(
             f"The image is too small: {width} x {height} pixels, and each side needs {MIN_SIDE}."
         )
+    make_room(width * height)
 
 
 def check_length(length: int) -> None:

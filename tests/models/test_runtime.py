@@ -1,7 +1,9 @@
 import locale
+import os
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import films
@@ -12,12 +14,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covid_models import UnusableWeights, find_chest, load
-from covid_models.imaging.film import Film
-from covid_models.runtime import graph, lanes
+from covid_models.imaging.film import Film, check_size
+from covid_models.runtime import graph, lanes, templates
 from covid_models.runtime.device import best_device
 from covid_models.runtime.export import convolution_backward
 from covid_models.scout import load_detector
 from covid_models.storage import store
+from covid_models.storage.files import read_parts
 
 
 def test_the_fast_path_gives_the_references_answers(models, pixels, monkeypatch):
@@ -43,6 +46,24 @@ def test_films_read_side_by_side_each_get_their_own_answer(model, pixels):
         assert list(threads.map(read, chests)) == [pytest.approx(p, abs=1e-4) for p in alone]
 
 
+def test_huge_films_take_turns_and_others_do_not_wait_for_them():
+    decoding, may_end = threading.Semaphore(0), threading.Event()
+
+    @lanes.among_many()
+    def read(side):
+        check_size(side, side)
+        check_size(side, side)  # a job may decode more than once
+        decoding.release()
+        return side < 8000 or may_end.wait(30)
+
+    with ThreadPoolExecutor(3) as threads:
+        huge = [threads.submit(read, 8400) for _ in range(2)]
+        assert decoding.acquire(timeout=30) and not decoding.acquire(timeout=0.3)
+        assert threads.submit(read, 3000).result(30)
+        may_end.set()
+        assert all(each.result(30) for each in huge)
+
+
 def test_models_loaded_side_by_side_leave_the_locale_as_it_was():
     before = locale.setlocale(locale.LC_ALL)
     with ThreadPoolExecutor(3) as threads:
@@ -51,15 +72,23 @@ def test_models_loaded_side_by_side_leave_the_locale_as_it_was():
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU is driven by torch")
-def test_a_reading_loads_no_torch_and_sends_no_telemetry(model):
-    find_chest(films.CHEST)
+def test_even_the_first_reading_loads_no_torch_and_sends_no_telemetry(tmp_path):
     script = (
         "import sys, covid_models; covid_models.load().explain(sys.argv[1]).overlay();"
         "from openvino_telemetry import Telemetry;"
         "print('torch' in sys.modules, Telemetry().consent)"
     )
-    done = subprocess.run([sys.executable, "-c", script, films.CHEST], capture_output=True)
-    assert done.stdout.split() == [b"False", b"False"], done.stderr
+    empty = os.environ | {"HF_HOME": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script, films.CHEST], capture_output=True, env=empty
+    )
+    assert done.stdout.split() == [b"False", b"False"] and b"Preparing" not in done.stderr
+
+
+def test_the_shipped_templates_are_those_of_the_shipped_code():
+    wanted = {templates.name_for(store.SHIPPED / name) for name in (*store.MODELS, "scout")}
+    held = {path.name for path in templates.SHIPPED.iterdir()}
+    assert held == wanted, "Run: python -m covid_models.runtime.export"
 
 
 def test_a_graph_follows_the_network_but_not_its_figures_or_calibration(tmp_path):
@@ -67,34 +96,31 @@ def test_a_graph_follows_the_network_but_not_its_figures_or_calibration(tmp_path
     folder = shutil.copytree(shipped, tmp_path / "own")
     config = store.read_config(folder)
     store.write_config(folder, config | {"figures": {}, "calibration": {}})
-    assert graph.graph_path(folder) == graph.graph_path(shipped)
+    assert graph.compiled_path(folder, 1) == graph.compiled_path(shipped, 1)
     store.write_config(folder, config | {"pooling": "mean"})
-    assert graph.graph_path(folder) != graph.graph_path(shipped)
+    assert graph.compiled_path(folder, 1) != graph.compiled_path(shipped, 1)
+    store.write_config(folder, config)
+    (folder / store.TENSORS).write_bytes(b"other weights")
+    assert graph.compiled_path(folder, 1) != graph.compiled_path(shipped, 1)
+    assert templates.name_for(folder) == templates.name_for(shipped)
 
 
 def test_a_damaged_cache_is_made_anew(tmp_path, png, monkeypatch):
-    chest, made = find_chest(png), []
+    chest = find_chest(png)
+    monkeypatch.setattr(templates, "cache_folder", lambda: tmp_path)
     expected = load("lw-covidnet").predict(chest).probabilities
-    sound = graph.graph_path(store.SHIPPED / "lw-covidnet")
-    monkeypatch.setattr(graph, "cache_folder", lambda: tmp_path)
-    (tmp_path / "graphs").mkdir()
-    for path in sound.parent.glob(f"{sound.stem}*"):
-        data = bytearray(path.read_bytes())
-        data[len(data) // 2] ^= 0x40
-        (tmp_path / "graphs" / path.name).write_bytes(data)
-
-    def export(*_, **__):  # in place of its process, which takes long and is tested elsewhere
-        made.append(shutil.copy(sound, tmp_path / "graphs"))
-
-    monkeypatch.setattr(graph.subprocess, "run", export)
-    for _ in range(2):
-        assert load("lw-covidnet").predict(chest).probabilities == pytest.approx(expected)
-    assert len(made) == 1
+    path = graph.compiled_path(store.SHIPPED / "lw-covidnet", 1)
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 0x40
+    path.write_bytes(data)
+    assert load("lw-covidnet").predict(chest).probabilities == pytest.approx(expected)
+    assert read_parts(path, graph.COMPILED)
 
 
 @pytest.mark.parametrize(("status", "said"), [(-9, ""), (1, "MemoryError"), (1, "std::bad_alloc")])
 def test_an_export_without_memory_says_so(status, said, tmp_path, monkeypatch):
-    monkeypatch.setattr(graph, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(templates, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(templates, "SHIPPED", tmp_path)
     done = subprocess.CompletedProcess([], status, "", said)
     monkeypatch.setattr(graph.subprocess, "run", lambda *_, **__: done)
     with pytest.raises(UnusableWeights, match="too little free memory"):

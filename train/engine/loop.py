@@ -20,6 +20,7 @@ from covid_eval.plots import Curve
 from covid_models.errors import DataError
 from covid_models.networks.base import Backbone
 from covid_models.runtime.device import best_device, on_device
+from covid_models.runtime.lanes import CORES
 
 from . import distributed
 from .checkpoint import TrainingState, diverged
@@ -141,10 +142,7 @@ def _workers(device: torch.device, network: Backbone) -> int:
     """On a CPU they would only take its cores. A frozen trunk's dataset needs the GPU itself."""
     if device.type != "cuda" or network.frozen_layers:
         return 0
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    return min(max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 1), 16)
+    return min(max(CORES // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 1), 16)
 
 
 class _Objective(nn.Module):
