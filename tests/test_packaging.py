@@ -9,11 +9,12 @@ import films
 
 ROOT = Path(__file__).parents[1]
 SERVE = """
-import httpx, covid_models
+import httpx
+from covid_models.storage import store
 from covid_app.launch import running
 with running() as (url, _):
     routes = ("", "theme.css", "cxr/examples/0")
-    print(covid_models.store.SHIPPED, *(httpx.get(url + route).status_code for route in routes))
+    print(store.SHIPPED, *(httpx.get(url + route).status_code for route in routes))
 """
 
 
@@ -32,6 +33,7 @@ def test_the_installed_wheel_predicts_and_serves(tmp_path, model):
     run(*pip, "--target", "site", source)
     shutil.rmtree(source)
     assert not (tmp_path / "site" / "train").exists()
+    assert len(list(tmp_path.glob("site/covid_models/runtime/shipped_templates/*.zip"))) == 5
     assert "--start-from" in run("site/bin/covid-cxr", "train", "fit", "--help")
     line = json.loads(run("site/bin/covid-cxr", "predict", films.CHEST, "--json"))
     assert line["models"]["dam-net"] == model.predict(films.CHEST).to_dict()

@@ -11,7 +11,6 @@ from covid_eval.tables import Figures, at, headline, shown
 from covid_models import ensemble
 from covid_models.networks import NETWORKS
 from covid_models.storage import store
-from train.cross_validation import NOISY
 from train.papers.ablation_deltas import GAINS
 from train.papers.definitions import PAPERS, Paper
 
@@ -96,7 +95,11 @@ def write_results() -> None:
                 if "lateral" in k or "knee" in k
             }
         ),
-        "papers": _papers(),
+        "papers": _papers(RECORDED / "papers"),
+        "earlier_papers": _papers(RECORDED / "papers-0.1.0"),
+        "differences": "\n".join(
+            f"- {NETWORKS[name].title}: {paper.difference}" for name, paper in PAPERS.items()
+        ),
     }
     text = TEMPLATE.read_text(encoding="utf-8").format(**parts)
     (DOCS / "results.md").write_text(text, encoding="utf-8")
@@ -131,30 +134,25 @@ def _pointing(models: dict[str, Figures]) -> str:
     return tables.table(["", *models], rows)
 
 
-def _papers() -> str:
+def _papers(folder: Path) -> str:
     rows = []
     for name, paper in PAPERS.items():
-        gains_file = RECORDED / "papers" / f"{name}.{GAINS}"
+        gains_file = folder / f"{name}.{GAINS}"
         gains = _run(gains_file) if gains_file.is_file() else {}
         for arm_name, arm in paper.arms.items():
-            path, ours = RECORDED / "papers" / f"{name}.{arm_name}.json", ["not run", "", ""]
-            if path.is_file():
-                ours = _replicated(_run(path), paper)
-            theirs = f"{arm.accuracy}%" if arm.accuracy else ""
-            rows.append([NETWORKS[name].title, arm_name, theirs, *ours, _gain(gains.get(arm_name))])
+            if (path := folder / f"{name}.{arm_name}.json").is_file():
+                theirs = f"{arm.accuracy}%" if arm.accuracy else ""
+                ours = [*_replicated(_run(path), paper), _gain(gains.get(arm_name))]
+                rows.append([NETWORKS[name].title, arm_name, theirs, *ours])
     head = ["paper", "run", "its accuracy", "ours", "our COVID-19 sensitivity", "how"]
-    notes = (f"- {NETWORKS[name].title}: {paper.difference}" for name, paper in PAPERS.items())
-    return "\n".join([tables.table([*head, "points that main gains"], rows), "", *notes])
+    return tables.table([*head, "points that main gains"], rows)
 
 
 def _replicated(run: dict[str, Any], paper: Paper) -> list[str]:
     held, training = run["figures"]["held-out"], run["training"]
-    accuracy = headline(held, "Accuracy")
-    if noisy := run["figures"].get(NOISY):
-        accuracy += f"; with noise {headline(noisy, 'Accuracy')}"
     how = f"{training['epochs']:g} epochs, {held['accuracy']['films']:,} films held out"
     how += f" in {training['parts']} of {paper.folds} folds" if paper.folds else ""
-    return [accuracy, headline(held, "COVID-19 sensitivity"), how]
+    return [headline(held, "Accuracy"), headline(held, "COVID-19 sensitivity"), how]
 
 
 def _gain(figure: Figures | None) -> str:

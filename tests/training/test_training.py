@@ -81,7 +81,7 @@ def test_a_borrowed_look_keeps_the_anatomy(pixels):
 
 def test_the_loss_falls(data, tmp_path):
     assert (
-        fit_quickly(data, tmp_path, "--recipe", "softmax", "--set", "films=320", "rate=2e-3") == 0
+        fit_quickly(data, tmp_path, "--recipe", "softmax", "--set", "epochs=80", "rate=2e-3") == 0
     )
     losses = [point["loss"] for point in load(tmp_path).stored["training"]["curve"]]
     assert losses[-1] < 0.9 * losses[0]

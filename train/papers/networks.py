@@ -83,7 +83,7 @@ class _AsPublished(Network):
     """Gives a kind of LW-CovidNet the paper's stem and dropout. The strides are ours."""
 
     def __init__(self, outputs: int, pooling: str = "mean") -> None:
-        super().__init__(outputs, pooling)  # type: ignore[call-arg]
+        super().__init__(outputs, pooling)
         self.trunk[0] = standard(1, 16, 3, stride=4, dilation=6)
         self.trunk[1] = standard(16, 24, 1)
         for layer in self.trunk:
