@@ -99,6 +99,14 @@ class Examples:
     def present(self) -> dict[int, Example]:
         return {n: example for n, example in enumerate(self.all) if example.path.is_file()}
 
+    def longest_series(self) -> list[Example]:
+        """One patient's dated films. A lecturer's patient is never a published one's namesake."""
+        series: dict[tuple[bool, str], list[Example]] = {}
+        for case in self.all:
+            if case.patient and case.day is not None:
+                series.setdefault((bool(case.url), case.patient), []).append(case)
+        return max(series.values(), key=len)
+
     def thumbnail(self, number: int) -> bytes:
         with suppress(KeyError, RefusedFilm, UnreadableFilm):
             return _thumbnail(self.present()[number].path)

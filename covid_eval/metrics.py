@@ -84,7 +84,7 @@ def auc(scores: np.ndarray, truth: np.ndarray, groups: Groups) -> Figure | None:
 
 
 def weighted_auc(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """All resamples at once. Calling roc_auc_score for each takes 40 times as long."""
+    """All resamples at once. Calling roc_auc_score for each takes over 100 times as long."""
     order = np.argsort(scores[~truth])
     negatives = scores[~truth][order]
     running = np.pad(weights[:, ~truth][:, order].cumsum(1), ((0, 0), (1, 0)))

@@ -38,7 +38,11 @@ def teaching_cases(state: AppState) -> dict[int, Card]:
             partial(film, number, case.name),
             partial(state.classroom.readings, number),
             case.label,
-            (case.finding, case.note, case.credit and f"Film: {case.credit}."),
+            (
+                case.finding and f"Finding: {case.finding}",
+                case.note,
+                case.credit and f"Film: {case.credit}.",
+            ),
             case.box,
         )
         for number, case in state.classroom.cases().items()

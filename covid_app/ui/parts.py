@@ -125,12 +125,12 @@ class ReportForm:
     def __init__(self, tab: Tab, models: gr.Radio | gr.CheckboxGroup, maps: MapChoice) -> None:
         self._state = tab.state
         with gr.Accordion("PDF report", open=False, visible=False) as self._form:
+            # From None, a late answer of "" would count as a change, and wipe what was typed.
             self._impression = tab.control(
-                gr.Textbox(label="Your impression", lines=3, interactive=True)
+                gr.Textbox("", label="Your impression", lines=3, interactive=True)
             )
-            self._film = tab.control(
-                gr.Textbox(visible=False), triggers=False
-            )  # that the text is for
+            # The film that the text is for.
+            self._film = tab.control(gr.Textbox("", visible=False), triggers=False)
             warning = "Show the whole film. Names may be burnt into its corners."
             self._whole = tab.control(gr.Checkbox(label=warning, interactive=True))
             button = gr.Button("Download the report")

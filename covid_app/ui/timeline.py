@@ -93,7 +93,7 @@ class TimelineTab(Tab):
             )
             self.maps = parts.MapChoice(self)
         with gr.Row(visible=False) as self.plots:
-            axes: dict[str, Any] = {"x": "Day", "sort": None, "height": 260, "buttons": []}
+            axes: dict[str, Any] = {"x": "Day", "sort": None, "height": 310, "buttons": []}
             self.severity = gr.LinePlot(y="Score", y_lim=[0, 18], label="Severity, of 18", **axes)
             self.shares = gr.LinePlot(
                 y="Per cent", color="Figure", y_lim=[0, 100], label="Chances and extent", **axes
@@ -122,9 +122,7 @@ class TimelineTab(Tab):
             session.remove(session.timeline, entry)
 
     def _add_example(self, session: Session) -> None:
-        dated = [case for case in self.state.examples.all if case.patient and case.day is not None]
-        ((patient, _),) = Counter(case.patient for case in dated).most_common(1)
-        cases = [case for case in dated if case.patient == patient]
+        cases = self.state.examples.longest_series()
         try:
             download_cases(cases)
         finally:

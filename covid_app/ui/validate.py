@@ -53,7 +53,7 @@ class Validating:
 
 def _list(label: str, **options: Any) -> gr.Dropdown:
     return gr.Dropdown(
-        [], value=None, label=label, filterable=False, interactive=True, min_width=170, **options
+        [], value=None, label=label, filterable=False, interactive=True, min_width=200, **options
     )
 
 

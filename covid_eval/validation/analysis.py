@@ -176,8 +176,8 @@ class Validation:
             verdict = f"There are too few films to tell {best} from {other}"
         value, low, high = (100 * gain[key] for key in ("value", "low", "high"))
         return (
-            f"{verdict}: it gives the right {what} on {value:+z.1f} films in 100 ({low:+z.1f} to "
-            f"{high:+z.1f})."
+            f"{verdict}. {best} gives the right {what} on {value:z.1f} more films in 100 "
+            f"({low:+z.1f} to {high:+z.1f})."
         )
 
     def groups(self, by: str) -> dict[str, np.ndarray]:

@@ -34,7 +34,7 @@ def draw_plots(validation: Validation) -> dict[str, Figure]:
         roc.plot(
             false, found, color=colour, label=f"{title}, AUC {roc_auc_score(sick, scores):.2f}"
         )
-        bins = min(max(len(sick) // 30, 2), 10)
+        bins = min(max(len(sick) // 20, 3), 10)
         real, said = calibration_curve(sick, scores.clip(0, 1), n_bins=bins, strategy="quantile")
         calibration.plot(said, real, "o-", color=colour, label=title)
     roc.set(title=f"ROC for {condition}", xlabel="1 - specificity", ylabel="Sensitivity")

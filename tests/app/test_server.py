@@ -13,6 +13,7 @@ from gradio_client import Client, handle_file
 from covid_app import launch
 from covid_app.examples import Example, Examples, download_all, published_cases
 from covid_app.server import queue, registry
+from covid_eval.csv_io import write_table
 from covid_models import UnusableWeights
 from covid_models.storage import store
 
@@ -168,6 +169,16 @@ def test_a_folder_of_examples_offers_films_only(tmp_path, png):
     offered = Examples(tmp_path)
     assert [example.name for example in offered.all if example.path.parent == tmp_path] == ["a.png"]
     assert offered.thumbnail(len(offered.all) - 1).startswith(b"\xff\xd8")
+
+
+def test_a_lecturers_patient_is_not_merged_with_a_published_one(tmp_path, png):
+    published = Examples().longest_series()
+    assert len(published) == 5 and all(case.url for case in published)
+    (tmp_path / "a.png").write_bytes(png)
+    rows = [["a.png", "covid", published[0].patient, day] for day in range(5)]
+    write_table(tmp_path / "cases.csv", ["file", "label", "patient", "day"], rows)
+    own = Examples(sheet=tmp_path / "cases.csv").longest_series()
+    assert [case.path.name for case in own] == ["a.png"] * 5
 
 
 def test_two_calibrations_of_one_folder_are_both_offered(tmp_path):

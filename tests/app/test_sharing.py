@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import films
@@ -54,7 +55,7 @@ def start(tmp_path):
 
 
 def upload(url, data, cookies=None):
-    with Visitor(url, cookies) as visitor:
+    with closing(Visitor(url, cookies)) as visitor:
         return visitor.send_file(data, "Zyxwv.dcm").json()["film"]
 
 
