@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 RESAMPLES = 1000
 BINS = 10
@@ -68,6 +67,8 @@ def mean(values: Sequence[float] | np.ndarray, groups: Groups) -> Figure | None:
 
 
 def auc(scores: np.ndarray, truth: np.ndarray, groups: Groups) -> Figure | None:
+    from sklearn.metrics import roc_auc_score
+
     if truth.all() or not truth.any():
         return None
     draws = _resampled(lambda weights: weighted_auc(scores, truth, weights), groups)

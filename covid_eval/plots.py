@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.metrics import confusion_matrix, roc_curve
 
 from covid_eval import metrics
 from covid_eval.cases import LABELS
@@ -31,6 +30,8 @@ def draw_plots(
 
 
 def draw_confusion(axes: Axes, truth: np.ndarray, called: np.ndarray, title: str) -> None:
+    from sklearn.metrics import confusion_matrix
+
     names = list(dict.fromkeys([*LABELS, *called.tolist()]))
     rows, columns = ([name for name in names if name in part] for part in (truth, called))
     counts = confusion_matrix(truth, called, labels=names)
@@ -47,6 +48,8 @@ def draw_confusion(axes: Axes, truth: np.ndarray, called: np.ndarray, title: str
 
 
 def _roc(axes: Axes, t: Table) -> None:
+    from sklearn.metrics import roc_curve
+
     for name in t.classes:
         scores, real = t.probabilities[name][t.scored], (t.truth == name)[t.scored]
         if real.any() and not real.all():

@@ -67,6 +67,7 @@ class Session:
         self.unavailable: dict[str, str] = {}  # why a model cannot be loaded
         # The page
         self.tab, self.notice = "read", ""
+        self.tab_on_page = ""  # differs from `tab` until the page has been told to switch
         self.choices: dict[int, Any] = {}  # each control's value, for a reload
         self.tab_states: dict[object, Any] = {}
         self.pages: dict[str, Any] = {}  # what each load of the page was last sent

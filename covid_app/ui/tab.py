@@ -29,6 +29,7 @@ EVENT: dict[str, Any] = {
     "queue": False,
     "preprocess": False,
     "show_progress": "hidden",
+    "show_progress_on": [],  # or the browser searches the page for each output, three times over
     "api_visibility": "private",
     # Each event's first input is the drop zone, which stands for the session's secret.
     "js": "(restored, ...inputs) => [restored && cxr.secret, ...inputs]",
@@ -59,7 +60,8 @@ class Sent:
             }
             self.properties |= {(block, name): value for name, value in new.items()}
             if new:
-                changes[block] = gr.update(**new)
+                # For an update, but not for a bare value, Gradio builds the component anew.
+                changes[block] = new["value"] if new.keys() == {"value"} else gr.update(**new)
         return changes
 
 
@@ -81,7 +83,7 @@ class Tab:
         with gr.Tab(self.title, id=self.name, elem_id=self.name) as tab:
             self.build()
             self._received = gr.Number(0, visible=False)
-        self.action(tab.select, lambda session: setattr(session, "tab", self.name))
+        self.action(tab.select, self._select)
         gr.on(
             [zone.asks_for(self.name), *self._triggers],
             self._show,
@@ -139,6 +141,9 @@ class Tab:
             session.tab_states[kind] = kind()
         return session.tab_states[kind]
 
+    def _select(self, session: Session) -> None:
+        session.tab = session.tab_on_page = self.name
+
     async def _show(self, request: gr.Request, secret: str, received: int, *given: Any) -> Any:
         return await asyncio.to_thread(
             self._differences, secret, request.session_hash, received, given
@@ -156,6 +161,7 @@ class Tab:
         with sent.lock:
             if received != sent.number:  # an answer was lost on its way
                 sent.properties.clear()
+                session.tab_on_page = ""
             sent.properties |= {(control, "value"): value for control, value in values.items()}
             try:
                 updates = sent.differences(self.show(session, values))
@@ -167,7 +173,8 @@ class Tab:
             session.choices |= {c._id: sent.properties[c, "value"] for c in self.controls}
             sent.number += 1
             updates[self._received] = sent.number
-            if session.tab == self.name:
+            if session.tab == self.name != session.tab_on_page:  # selecting a tab is slow
+                session.tab_on_page = self.name
                 updates[self._tabs] = gr.Tabs(selected=self.name)
             return updates
 

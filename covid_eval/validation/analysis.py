@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.stats import binomtest
 
 from covid_eval import metrics
 from covid_eval.metrics import Figure
@@ -162,6 +161,8 @@ class Validation:
         what: str,
         level: float,
     ) -> str:
+        from scipy.stats import binomtest
+
         both = scored[best][1] & scored[other][1]
         steps = scored[best][0][both].astype(int) - scored[other][0][both]
         if not (gain := metrics.mean(steps, self.patients[both])):

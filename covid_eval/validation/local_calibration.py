@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.model_selection import StratifiedGroupKFold
 
 from covid_eval import metrics, tables
 from covid_eval.cases import Case
@@ -65,6 +64,8 @@ def patients_needed(sensitivity: float) -> int:
 
 
 def calibrate_locally(validation: Validation, model: Model, sensitivity: float) -> LocalCalibration:
+    from sklearn.model_selection import StratifiedGroupKFold
+
     if not TARGETS[0] <= sensitivity <= TARGETS[1]:
         raise DataError(
             f"The sensitivity to aim for must be from {TARGETS[0]:.0%} to {TARGETS[1]:.0%}."

@@ -4,8 +4,6 @@ import io
 import math
 
 from matplotlib.figure import Figure
-from sklearn.calibration import calibration_curve
-from sklearn.metrics import roc_auc_score, roc_curve
 
 from covid_eval.plots import draw_confusion
 from covid_eval.validation.analysis import CONDITION_NAMES, Validation
@@ -16,6 +14,9 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#D55E00", "#5
 
 def draw_plots(validation: Validation) -> dict[str, Figure]:
     """ROC and calibration need films with the condition and without."""
+    from sklearn.calibration import calibration_curve
+    from sklearn.metrics import roc_auc_score, roc_curve
+
     plots = {"confusion": _confusion(validation)}
     sick = validation.sick[validation.known]
     if sick.all() or not sick.any():

@@ -75,10 +75,12 @@ class Box(NamedTuple):
         )
 
 
-def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+def resize(
+    pixels: np.ndarray, width: int, height: int, out: np.ndarray | None = None
+) -> np.ndarray:
     shrinks = width <= pixels.shape[1] and height <= pixels.shape[0]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    return cv2.resize(pixels, (width, height), interpolation=method)
+    return cv2.resize(pixels, (width, height), out, interpolation=method)
 
 
 def halved(pixels: np.ndarray, below: int) -> np.ndarray:
@@ -109,7 +111,7 @@ def place(
     """Lay a grid smoothly over its box in a picture of zeros."""
     canvas: np.ndarray = np.zeros(shape[:2], dtype)
     window = box.cut(canvas)
-    window[:] = resize(grid.astype(dtype), window.shape[1], window.shape[0])
+    resize(grid.astype(dtype), window.shape[1], window.shape[0], out=window)
     return canvas
 
 

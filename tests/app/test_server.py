@@ -181,6 +181,11 @@ def test_a_lecturers_patient_is_not_merged_with_a_published_one(tmp_path, png):
     assert [case.path.name for case in own] == ["a.png"] * 5
 
 
+def test_the_pages_config_holds_no_function_for_gradio_to_copy_with_each_load(server):
+    components = server[1].blocks.config["components"]
+    assert [name for c in components for name, value in c["props"].items() if callable(value)] == []
+
+
 def test_two_calibrations_of_one_folder_are_both_offered(tmp_path):
     folders = [shutil.copytree(store.SHIPPED / "mksc", tmp_path / side / "own") for side in "ab"]
     config = store.read_config(folders[1])

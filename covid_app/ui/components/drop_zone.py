@@ -16,6 +16,7 @@ class DropZone(gr.HTML, metaclass=WithoutStub):
     """Events: `restore` once a load, `press` for one of `keys`, and `show_TAB` for each tab."""
 
     def __init__(self, tabs: tuple[str, ...] = (), keys: str = "", **given: Any) -> None:
+        self.tabs, self.keys = tabs, keys  # Gradio reads each argument back as an attribute
         words = {"title": phrases.TITLE, "use": phrases.NOT_FOR_DIAGNOSIS}
         limits = {"bytes": MAX_BYTES, "zipBytes": MAX_ZIP_BYTES, "files": MAX_FILES}
         # Gradio offers an event once its name stands in quotes in the script.

@@ -26,6 +26,8 @@ class Viewer(gr.HTML, metaclass=WithoutStub):
     def __init__(
         self, invitation: str = "", detail: str = "", points: bool = False, **given: Any
     ) -> None:
+        # Gradio reads each argument back as an attribute, and takes a missing one for an event.
+        self.invitation, self.detail, self.points = invitation, detail, points
         settings = {"colours": base64.b64encode(COLOURS.tobytes()).decode(), "points": points}
         own = scripted("viewer", {"invitation": invitation, "detail": detail}, settings)
         own |= {"value": "", "elem_classes": "viewer"}
