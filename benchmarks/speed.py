@@ -1,20 +1,27 @@
 """Our waits beside the peer's: in turns, in one run, each time on a film that is new to both.
 
-python -m benchmarks.speed [python] [command] [page] [start] [folder] [--rounds 7]
+python -m benchmarks.speed [python] [command] [page] [start] [first] [folder] [validate]
 """
 
 import argparse
+import os
+import shutil
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import covid_models
 from benchmarks import pages, peer
 from benchmarks.films import KINDS, PICTURES, Films, make_films, make_folder
 from benchmarks.processes import peak_megabytes
+from covid_eval.csv_io import write_table
+from covid_models.networks.vgg16 import Vgg16
+from covid_models.outputs import CLASSES
+from covid_models.storage.imagenet import cached_path
 
 Reader = Callable[[Path], object]
 
@@ -127,6 +134,36 @@ def in_a_folder(films: Films, counts: Sequence[int]) -> None:
         report("worklist", count, partial(worklist, folder))
 
 
+def validation(films: Films, counts: Sequence[int]) -> None:
+    """The smallest count goes through all models, and the others through the quickest."""
+    print("\n| command | models | films | seconds | peak MB |\n|---|---|---|---|---|")
+    for count in counts:
+        folder = make_folder(films[KINDS[0]][0].parent / f"labelled-{count}", count)
+        sheet, model = folder.with_suffix(".csv"), "all" if count == min(counts) else "lw-covidnet"
+        rows = ([f"{n}.jpg", CLASSES[n % len(CLASSES)]] for n in range(count))
+        write_table(sheet, ["file", "label"], rows)
+        commands: list[list[object]] = [["predict"]] if model == "all" else []
+        commands += [["validate", "--labels", sheet, "--out", folder.with_suffix(".out")]]
+        for name, *options in commands:
+            start = time.perf_counter()
+            size = peak_megabytes("covid_app", name, folder, "--model", model, *options)
+            seconds = time.perf_counter() - start
+            print(f"| {name} | {model} | {count:,} | {seconds:.0f} | {size:.0f} |")
+
+
+def first_reading(films: Films) -> None:
+    """VGG-16's download is left out: its layers are copied into each empty cache."""
+    layers = cached_path(Vgg16.imagenet)
+    for model in ("dam-net", "all"):
+        with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, HF_HOME=home):
+            (cache := Path(home, layers.parent.name)).mkdir()
+            shutil.copy(layers, cache)
+            wait = timed(
+                peak_megabytes, "covid_app", "predict", films[KINDS[0]][0], "--model", model
+            )
+        print(f"| first reading ever, {model} | {KINDS[0]} | {wait:.0f} ms | | |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="by default all")
@@ -138,7 +175,9 @@ def main() -> None:
         "command": by_command,
         "page": on_the_page,
         "start": from_the_start,
+        "first": first_reading,
         "folder": partial(in_a_folder, counts=options.counts),
+        "validate": partial(validation, counts=options.counts),
     }
     with tempfile.TemporaryDirectory() as folder:
         films = make_films(Path(folder), options.rounds + 1)

@@ -150,7 +150,8 @@ def _papers(folder: Path) -> str:
 
 def _replicated(run: dict[str, Any], paper: Paper) -> list[str]:
     held, training = run["figures"]["held-out"], run["training"]
-    how = f"{training['epochs']:g} epochs, {held['accuracy']['films']:,} films held out"
+    how = f"{training['epochs']:g} epochs at {training['size']} px, "
+    how += f"{held['accuracy']['films']:,} films held out"
     how += f" in {training['parts']} of {paper.folds} folds" if paper.folds else ""
     return [headline(held, "Accuracy"), headline(held, "COVID-19 sensitivity"), how]
 

@@ -27,7 +27,7 @@ class Item:
 
 def _parts(path: str) -> list[str]:
     """From the file's name up to the top folder."""
-    return re.split(r"[/\\]+", unicodedata.normalize("NFC", path).strip().casefold())[::-1]
+    return re.split(r"[/\\]+", unicodedata.normalize("NFKC", path).strip().casefold())[::-1]
 
 
 def _bare(name: str) -> str:

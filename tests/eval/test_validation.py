@@ -36,6 +36,10 @@ def test_films_match_by_path_name_stem_or_accession_number():
     assert not labels.problems
 
 
+def test_a_no_break_space_in_a_name_is_a_space():
+    assert labelled(["a 1.png"], "file,label\na\u00a01.png,covid")[0] == {"a 1.png": "covid"}
+
+
 def test_what_does_not_match_is_listed_and_never_guessed():
     text = "file,label\nIM1,covid\ngone.png,covid\nc.png,covid\nc.png,normal\nd.png,\ne.png,maybe"
     found, labels = labelled(["a/IM1", "b/IM1", "c.png", "d.png", "e.png"], text)
