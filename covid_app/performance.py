@@ -32,8 +32,7 @@ def worth_of_a_call(figures: dict[str, Any], prevalence: float) -> str:
     return (
         f"About {right('value')} in 100 COVID-19 calls are right, and it may be anywhere from "
         f"{right('low')} to {right('high')}. The model misses "
-        f"{100 * (1 - sensitivity['value']):.0f} "
-        f"of every 100 patients with COVID-19. {basis}"
+        f"{100 * (1 - sensitivity['value']):.0f} of every 100 patients with COVID-19. {basis}"
     )
 
 

@@ -11,9 +11,8 @@ Figures = dict[str, Any]
 
 METHOD = (
     "Brackets hold 95% intervals, which allow for several films of one patient: Wilson's for "
-    "shares, and otherwise from resampling patients. "
-    "A refused film counts as a miss, and an uncertain film counts like any other. "
-    "`other` films are left out of accuracy."
+    "shares, and otherwise from resampling patients. A refused film counts as a miss, and an "
+    "uncertain film counts like any other. `other` films are left out of accuracy."
 )
 UNVERIFIED_NOTE = (
     "Films with no split are reported as `unverified`, because a model may have learnt from them. "

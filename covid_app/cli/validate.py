@@ -21,6 +21,7 @@ from covid_eval.validation.local_calibration import calibrate_locally
 from covid_eval.validation.matching import Item
 from covid_eval.validation.results import Results
 from covid_models import RefusedFilm, UnreadableFilm, find_chest
+from covid_models.errors import DataError
 from covid_models.imaging.reader import SUFFIXES, read_study
 from covid_models.model import Model
 from covid_models.storage.files import replacing
@@ -40,6 +41,8 @@ def run(options: Namespace) -> int:
     label = partial(label_films, items, sheet, options.file_column, options.label_column, meanings)
     labels = label()
     _check(labels, options)
+    problems = labels.problem_lines(LISTED)
+    _warn(problems)
     models = load_chosen(options.model or ["all"])
     if options.calibrate and options.calibrate not in [model.name for model in models]:
         raise UnusableRequest(f"--calibrate needs one of: {', '.join(m.name for m in models)}.")
@@ -51,12 +54,15 @@ def run(options: Namespace) -> int:
         for item in in_order(lambda item: _read(item, files[item.name], models), wanted):
             keep_one_a_study(frontals, item)
     labels = label()
-    _check(labels, options, again=True)
+    _warn([line for line in labels.problem_lines(LISTED) if line not in problems])
     validation = Validation(labels.films, models, options.condition, options.score_column)
-    results, local = Results(validation, labels, options.by), None
+    results, local, refusal = Results(validation, labels, options.by), None, None
     if options.calibrate:
         model = next(model for model in models if model.name == options.calibrate)
-        local = calibrate_locally(validation, model, options.sensitivity)
+        try:
+            local = calibrate_locally(validation, model, options.sensitivity)
+        except DataError as error:  # the report is still worth the wait
+            refusal = error
     own = (
         {f"{local.model.name}/{name}": data for name, data in local.files().items()}
         if local
@@ -74,6 +80,8 @@ def run(options: Namespace) -> int:
         *results.differences,
     ]
     print(*map(printable, said), f"The report is in {options.out / 'report.pdf'}", sep="\n")
+    if refusal:
+        raise refusal
     return 0
 
 
@@ -86,8 +94,8 @@ def _meaning(given: str) -> tuple[str, str]:
     return word, label
 
 
-def _check(labels: Labels, options: Namespace, again: bool = False) -> None:
-    if labels.columns and not again:
+def _check(labels: Labels, options: Namespace) -> None:
+    if labels.columns:
         print(
             printable(
                 f"Files: the column {labels.file_column!r}. Labels: the column "
@@ -106,7 +114,10 @@ def _check(labels: Labels, options: Namespace, again: bool = False) -> None:
                 f"There is no column {name!r}. Choose from: "
                 f"{', '.join([*labels.columns, *HEADER_FACTS])}."
             )
-    for line in labels.problem_lines(LISTED) if again else ():
+
+
+def _warn(lines: Sequence[str]) -> None:
+    for line in lines:
         print(printable(line), file=sys.stderr)
 
 

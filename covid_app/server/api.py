@@ -76,5 +76,5 @@ def add_gradio_endpoints(state: AppState) -> None:
         return await read(film, None)
 
     for endpoint in (predict, compare):
-        # One more than the desk takes, so that it is the desk that tells a caller to wait.
+        # One more than our queue takes, so that it is our queue that tells a caller to wait.
         gr.api(endpoint, api_name=endpoint.__name__, concurrency_limit=MAX_WAITING + 1)

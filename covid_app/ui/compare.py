@@ -31,6 +31,7 @@ class CompareTab(Tab):
                     show_label=False,
                     label="Readings",
                     buttons=[],
+                    column_widths=["20%"],  # or the first model to finish would set it
                     visible=False,
                     elem_id="readings",
                     elem_classes="compact",

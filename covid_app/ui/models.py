@@ -26,10 +26,8 @@ FIGURES = {
 }
 METHOD = (
     "Per cent of public test films, with 95% intervals. The new hospitals have healthy patients "
-    "and "
-    "patients with tuberculosis, and none with COVID-19. To see how a model does on your own "
-    "films, "
-    "use Validate."
+    "and patients with tuberculosis, and none with COVID-19. To see how a model does on your own "
+    "films, use Validate."
 )
 
 

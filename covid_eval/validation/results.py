@@ -20,12 +20,11 @@ from covid_models.outputs import CLASSES
 Table = list[list[str]]  # a header, then rows
 
 METHOD = (
-    "Brackets hold 95% intervals, which allow for several films of one patient. An uncertain call "
-    "counts like any other. Accuracy is over the classes, and leaves out films of another disease. "
-    "With several models one leads by luck alone, so “better” takes more than an interval above "
-    "zero. PPV and NPV hold for this set's share of sick patients. "
-    "If any of these films are public, the "
-    "models may have learnt from them."
+    "Brackets hold 95% intervals, which allow for several films of one patient. An uncertain "
+    "call counts like any other. Accuracy is over the classes, and leaves out films of another "
+    "disease. With several models one leads by luck alone, so “better” takes more than an "
+    "interval above zero. PPV and NPV hold for this set's share of sick patients. If any of "
+    "these films are public, the models may have learnt from them."
 )
 
 

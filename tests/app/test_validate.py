@@ -83,6 +83,13 @@ def test_class_folders_in_a_zip_need_no_sheet(png, tmp_path):
     assert (row["films"], row["sensitivity"], row["ppv"]) == ("1", "", "") and row["specificity"]
 
 
+def test_too_few_films_to_calibrate_still_give_their_report(png, tmp_path, capsys):
+    (tmp_path / "a.zip").write_bytes(films.zipped({"set/COVID/a.png": png}))
+    command = ["validate", str(tmp_path / "a.zip"), "--model", "mksc", "--calibrate", "mksc"]
+    assert main([*command, "--out", str(tmp_path)]) == 2
+    assert "needs 20 patients" in capsys.readouterr().err and (tmp_path / "report.pdf").is_file()
+
+
 def test_the_tab(new_page, site, few_patients_will_do):
     page, other = new_page(), new_page()
     give(page, {"labels.xlsx": (site / "labels.xlsx").read_bytes()})
