@@ -49,11 +49,13 @@ def findings_missed(figures: dict[str, Any]) -> str:
     findings = {
         name: f for part in figures.values() for name, f in (part.get("findings") or {}).items()
     }
-    missed = [name for name, figure in sorted(findings.items()) if figure["value"] < SEES_A_FINDING]
+    missed = [
+        name for name, figure in sorted(findings.items()) if figure["value"] <= SEES_A_FINDING
+    ]
     if not missed:
         return ""
     return (
-        f"“Abnormal” misses more than half of the films whose only finding is: {', '.join(missed)}."
+        f"“Abnormal” misses half or more of the films whose only finding is: {', '.join(missed)}."
     )
 
 

@@ -16,7 +16,7 @@ from covid_eval.metrics import Figure
 from covid_eval.scoring import Scored
 
 LEAST_MIX = 0.2  # each kind's share of a source's pneumonias, for the source to hold both kinds
-LEAST_FINDING = 10  # films
+LEAST_FINDING = 5  # films
 COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.5)
 
 
@@ -94,13 +94,16 @@ def _holds_both_kinds(records: Sequence[Scored]) -> bool:
 
 
 def _findings(t: Table) -> dict[str, Figure | None]:
-    """How often each finding looks abnormal when it is a film's only one."""
+    """How often each finding looks abnormal when it is a film's only one.
+
+    "Pneumonia" on an `other` film is a mention that nobody confirmed, so it is left out.
+    """
     names = np.array([record.case.finding.lower() for record in t.records])
     counts = Counter(names[(t.label == "other") & t.read].tolist())
     return {
         name: t.share(t.abnormal >= 0.5, (t.label == "other") & t.read & (names == name))
         for name, count in sorted(counts.items())
-        if name and "|" not in name and count >= LEAST_FINDING
+        if name not in ("", "pneumonia") and "|" not in name and count >= LEAST_FINDING
     }
 
 
