@@ -51,8 +51,9 @@ class Guest:
             self.version = self.client.get(f"cxr/session?since={self.version}").json()["version"]
             *updates, self.received = self.event("show_teach")
             for update in updates:
-                if str(shown := update.get("value")).startswith('[{"film"'):
-                    film = json.loads(shown)[0]["film"]["id"]
+                shown = update.get("value", "") if isinstance(update, dict) else update
+                if str(shown).startswith('[{"film"'):
+                    film = json.loads(str(shown))[0]["film"]["id"]
                     self.client.get(f"cxr/films/{film}/preview").raise_for_status()
                     return time.perf_counter()
 

@@ -32,6 +32,8 @@ def process_group() -> Iterator[None]:
         else:
             with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
                 yield
+        # A process aborts if it exits while a backend's thread still holds its last tensors.
+        dist.barrier()
     finally:
         dist.destroy_process_group()
 
