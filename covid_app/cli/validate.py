@@ -40,6 +40,9 @@ def run(options: Namespace) -> int:
         items = [_item(name, opener) for name, opener in files.items()]
     label = partial(label_films, items, sheet, options.file_column, options.label_column, meanings)
     labels = label()
+    if labels.columns:
+        file, word = labels.file_column, labels.label_column
+        print(printable(f"Files: the column {file!r}. Labels: the column {word!r}."))
     _check(labels, options)
     problems = labels.problem_lines(LISTED)
     _warn(problems)
@@ -54,6 +57,7 @@ def run(options: Namespace) -> int:
         for item in in_order(lambda item: _read(item, files[item.name], models), wanted):
             keep_one_a_study(frontals, item)
     labels = label()
+    _check(labels, options)
     _warn([line for line in labels.problem_lines(LISTED) if line not in problems])
     validation = Validation(labels.films, models, options.condition, options.score_column)
     results, local, refusal = Results(validation, labels, options.by), None, None
@@ -95,13 +99,6 @@ def _meaning(given: str) -> tuple[str, str]:
 
 
 def _check(labels: Labels, options: Namespace) -> None:
-    if labels.columns:
-        print(
-            printable(
-                f"Files: the column {labels.file_column!r}. Labels: the column "
-                f"{labels.label_column!r}."
-            )
-        )
     if unknown := labels.unknown_words:
         raise UnusableRequest(
             f"These labels name no class: {', '.join(map(repr, unknown[:LISTED]))}. Give each as "
